@@ -1,0 +1,28 @@
+"""Exact reference outputs and verdicts for people who write NPU kernels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opgolden.errors import OpgoldenError
+    from opgolden.judge.report import Report
+    from opgolden.library import compare, run, verify
+    from opgolden.operators.declaration import Scalar, Tensor, operator
+
+__version__ = "0.1.0"
+__all__ = ["OpgoldenError", "Report", "Scalar", "Tensor", "compare", "operator", "run", "verify"]
+
+# Names load on first use, so that `opgolden --help` does not wait for numpy.
+_HOMES = {
+    "OpgoldenError": "errors",
+    "Report": "judge.report",
+    **dict.fromkeys(["compare", "run", "verify"], "library"),
+    **dict.fromkeys(["Scalar", "Tensor", "operator"], "operators.declaration"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'opgolden' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"opgolden.{_HOMES[name]}"), name)
+    return globals()[name]

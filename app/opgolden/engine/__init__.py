@@ -1,0 +1,1 @@
+"""Blocks, threads, widening and the one rounding."""

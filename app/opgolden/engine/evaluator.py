@@ -1,0 +1,153 @@
+"""Runs a checked call: widen a block, apply the formula, round once."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from opgolden.engine import threads
+from opgolden.engine.reader import Reader
+from opgolden.operators.call import Call, Plan
+from opgolden.operators.declaration import OUTPUT_DTYPE, call_by_name
+from opgolden.tensors.arithmetic_mode import ieee_arithmetic
+from opgolden.tensors.dtypes import F32, F64, HALVES, U16, Array, DType, is_float
+from opgolden.tensors.rounding import round_into, rounded, widen
+
+_TABLE_SIZE = 1 << 16
+
+
+class Formula:
+    """An operator's formula with its attributes filled in, working in one dtype. Callers hold `ieee_arithmetic`."""
+
+    def __init__(self, plan: Plan, working: DType, device_steps: bool = False) -> None:
+        operator = plan.operator
+        self.plan, self.working = plan, working
+        self._body = (device_steps and operator.device_formula) or operator.formula
+        self._attrs = {name: working.type(v) if type(v) is float else v for name, v in plan.attrs.items()}
+        if operator.wants_output_dtype:
+            self._attrs[OUTPUT_DTYPE] = next(iter(plan.device_outputs.values()))
+
+    def __call__(self, inputs: Mapping[str, Any], size: int) -> dict[str, Array]:
+        """Widened inputs, named as in the plan, to unrounded outputs of `size` elements."""
+        results = self._body(*self._arguments(inputs), **self._attrs)
+        named = zip(self.plan.operator.outputs, results if isinstance(results, tuple) else (results,), strict=True)
+        return {
+            name: result if np.shape(result) == (size,) else np.full(size, result)
+            for name, result in named
+            if name in self.plan.outputs
+        }
+
+    def undefined(self, inputs: Mapping[str, Any], size: int) -> Array | None:
+        """Marks the elements whose result nobody defines, or None if there is none."""
+        operator = self.plan.operator
+        if operator.undefined is None:
+            return None
+        values = dict(zip(operator.ports, self._arguments(inputs), strict=True))
+        marked = call_by_name(operator.undefined, values | self._attrs)
+        return np.broadcast_to(marked, size) if np.any(marked) else None
+
+    def _arguments(self, inputs: Mapping[str, Any]) -> list[Any]:
+        return [
+            [inputs[name] for name in self.plan.inputs if name.partition(".")[0] == port.name]
+            if port.kind == "list"
+            else inputs.get(port.name)
+            for port in self.plan.operator.inputs
+        ]
+
+
+class Inputs:
+    """A call's inputs, block by block."""
+
+    def __init__(self, call: Call) -> None:
+        plan = call.plan
+        self.readers = {name: Reader(call.inputs[name].reshape(to), plan.shape) for name, to in plan.aligned.items()}
+        self.scalars = {
+            name: Reader(array, array.shape).read(0, 1)
+            for name, array in call.inputs.items()
+            if name not in plan.aligned
+        }
+
+    def widened(self, start: int, stop: int, working: DType) -> dict[str, Any]:
+        """Flat blocks, and numpy scalars for the one-element inputs. Callers hold `ieee_arithmetic`."""
+        block: dict[str, Any] = {name: widen(each.read(start, stop), working) for name, each in self.readers.items()}
+        for name, scalar in self.scalars.items():
+            block[name] = widen(scalar, working)[0]
+        return block
+
+
+def device_dtype(plan: Plan) -> DType:
+    """What a device computes in: float32, unless it is given or asked for float64."""
+    return F64 if F64 in (*(spec.dtype for spec in plan.inputs.values()), *plan.device_outputs.values()) else F32
+
+
+def working_dtype(plan: Plan) -> DType:
+    """float64, unless float32 is asked for or is sure to give the same bits at half the memory traffic."""
+    if plan.precision == "float32":
+        return device_dtype(plan)
+    if not plan.operator.rounds_once or plan.outputs != plan.device_outputs:
+        return F64
+    # Rounding to float32 and then to 16 bits is harmless only for one operation on 16-bit operands.
+    if any(dtype in HALVES for dtype in plan.outputs.values()) and not plan.operator.strict.exact:
+        operands = {spec.dtype for spec in plan.inputs.values() if is_float(spec.dtype)}
+        if operands != set(plan.outputs.values()) or any(type(v) in (float, tuple) for v in plan.attrs.values()):
+            return F64
+    return device_dtype(plan)
+
+
+class Evaluator:
+    """Fills any flat range of a call's outputs."""
+
+    def __init__(self, call: Call) -> None:
+        self.plan = call.plan
+        self._inputs = Inputs(call)
+        self._formula = _formula_for(call.plan)
+        self._tables = _tables_for(call.plan) if _suits_a_table(call.plan) else None
+
+    def fill(self, start: int, outputs: Sequence[Array]) -> None:
+        """Write the elements from `start` on into `outputs`, flat arrays of one length in the plan's order."""
+        size = len(outputs[0])
+        if size > threads.BLOCK:
+            threads.map_blocks(lambda a, b: self._fill_block(start + a, [out[a:b] for out in outputs]), 0, size)
+        elif size:
+            with ieee_arithmetic():
+                self._fill_block(start, outputs)
+
+    def _fill_block(self, start: int, outputs: Sequence[Array]) -> None:
+        size = len(outputs[0])
+        if self._tables is not None:
+            (reader,) = self._inputs.readers.values()
+            codes = reader.read(start, start + size).view(U16)
+            for table, out in zip(self._tables, outputs, strict=True):
+                table.take(codes, out=out, mode="wrap")
+            return
+        results = self._formula(self._inputs.widened(start, start + size, self._formula.working), size)
+        for values, out in zip(results.values(), outputs, strict=True):
+            round_into(out, values)
+
+
+def evaluate(call: Call) -> dict[str, Array]:
+    outputs = {name: np.empty(call.plan.shape, dtype) for name, dtype in call.plan.outputs.items()}
+    Evaluator(call).fill(0, [out.reshape(-1) for out in outputs.values()])
+    return outputs
+
+
+@lru_cache(maxsize=256)
+def _formula_for(plan: Plan) -> Formula:
+    with ieee_arithmetic():
+        return Formula(plan, working_dtype(plan), device_steps=plan.precision == "float32")
+
+
+def _suits_a_table(plan: Plan) -> bool:
+    return len(plan.inputs) == 1 and plan.size >= 4 * _TABLE_SIZE and next(iter(plan.inputs.values())).dtype in HALVES
+
+
+@lru_cache(maxsize=8)
+def _tables_for(plan: Plan) -> list[Array]:
+    """One 16-bit input has only 65,536 values, so look its results up, whatever the formula costs."""
+    ((name, spec),) = plan.inputs.items()
+    formula = _formula_for(plan)
+    with ieee_arithmetic():
+        every_value = widen(np.arange(_TABLE_SIZE, dtype=U16).view(spec.dtype), formula.working)
+        results = formula({name: every_value}, _TABLE_SIZE)
+        return [rounded(values, plan.outputs[output]) for output, values in results.items()]

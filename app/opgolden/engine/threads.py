@@ -1,0 +1,78 @@
+"""Spreads flat ranges over the cores. numpy releases the GIL while it computes."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+
+from opgolden.errors import InvalidInput, shown
+from opgolden.machine import usable_cores
+from opgolden.tensors.arithmetic_mode import ieee_arithmetic
+
+T = TypeVar("T")
+
+# Just under 256 KiB of float64: temporaries stay in cache, and below the size at which numpy
+# walks the call stack on every operation to see whether it may reuse one.
+BLOCK = 32_704
+# Every thread takes the GIL between numpy calls, so many threads mostly wait for each other.
+_MOST_USEFUL_THREADS = 8
+
+
+@cache
+def thread_count() -> int:
+    setting = os.environ.get("OPGOLDEN_THREADS")
+    if not setting:
+        return min(usable_cores(), _MOST_USEFUL_THREADS)
+    if not setting.isdecimal() or int(setting) < 1:
+        raise InvalidInput("invalid_setting", "OPGOLDEN_THREADS", f"must be 1 or more; got {shown(setting)}")
+    return int(setting)
+
+
+def map_blocks(work: Callable[[int, int], T], start: int, stop: int, block: int | None = None) -> list[T]:
+    """`work(first, last)` for each block of [start, stop), under `ieee_arithmetic`. Results come in order.
+
+    The caller's thread works too, so a busy pool slows a call down but never stalls it.
+    """
+    block = block or BLOCK
+    firsts = range(start, stop, block)
+    results: dict[int, T] = {}
+    waiting, lock, failed = iter(firsts), threading.Lock(), threading.Event()
+
+    def take_blocks() -> None:
+        try:
+            with ieee_arithmetic():
+                while not failed.is_set():
+                    with lock:
+                        first = next(waiting, None)
+                    if first is None:
+                        return
+                    results[first] = work(first, min(first + block, stop))
+        except BaseException:
+            failed.set()
+            raise
+
+    pool = _pool()
+    helpers = [pool.submit(take_blocks) for _ in range(min(thread_count(), len(firsts) // 2) - 1)]
+    try:
+        take_blocks()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[first] for first in firsts]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # glibc gives freed memory back once twice the largest block it has seen freed lies idle, and then faults it
+    # in again for the next block, five times slower. Freeing one large array first moves that mark out of reach.
+    np.empty(8 << 20, np.uint8)
+    return ThreadPoolExecutor(max(thread_count() - 1, 1), thread_name_prefix="opgolden-engine")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork

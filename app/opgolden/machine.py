@@ -1,0 +1,36 @@
+"""How many cores and how much memory this process may use, container limits included."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quotas = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return min([cores, *(math.ceil(quota / period) for quota, period in quotas)])
+
+
+def usable_memory() -> int:
+    limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for (limit,) in limits)])
+
+
+def _limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in `files` for our cgroup and each one above it. Version 2 has the controller ""."""
+    with suppress(OSError):
+        for line in OWN_CGROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controller in controllers.split(","):
+                own = Path(path.lstrip("/"))
+                for group in (own, *own.parents):
+                    folder = CGROUP_ROOT / controller / group
+                    with suppress(OSError, ValueError):  # no such file, or "max" for no limit
+                        numbers = [int(word) for name in files for word in (folder / name).read_text().split()]
+                        if numbers[0] > 0:
+                            yield numbers

@@ -1,0 +1,34 @@
+"""Everything a declaration needs, for our families and for users' own operators."""
+
+from opgolden.operators.allowance import CANCELS, EXACT, Allowance
+from opgolden.operators.attributes import Count
+from opgolden.operators.declaration import Scalar, Tensor, Tensors, operator
+from opgolden.operators.dtype_rules import promoted, same
+from opgolden.operators.products import on
+from opgolden.operators.shape_rules import BROADCAST, MATRICES, SAME
+from opgolden.operators.steps import special, transcendental, where
+from opgolden.tensors.dtypes import (
+    BF16,
+    BOOL,
+    F16,
+    F32,
+    F64,
+    FLOATS,
+    HALVES,
+    I8,
+    I16,
+    I32,
+    I64,
+    INTEGERS,
+    U8,
+    U16,
+    U32,
+    U64,
+    DType,
+)
+
+__all__ = [
+    "BF16", "BOOL", "BROADCAST", "CANCELS", "EXACT", "F16", "F32", "F64", "FLOATS", "HALVES", "I8", "I16", "I32", "I64",
+    "INTEGERS", "MATRICES", "SAME", "U8", "U16", "U32", "U64", "Allowance", "Count", "DType", "Scalar", "Tensor",
+    "Tensors", "on", "operator", "promoted", "same", "special", "transcendental", "where",
+]  # fmt: skip

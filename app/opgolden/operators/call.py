@@ -1,0 +1,217 @@
+"""Checks a request against an operator's declaration. Every interface comes through `plan` or `bind`."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from opgolden.errors import InvalidInput, first_complaint, one_of
+from opgolden.operators.declaration import Operator, call_by_name, parameters_of
+from opgolden.operators.dtype_rules import dtype_for_bare, matching_rows
+from opgolden.operators.shape_rules import broadcast, shape_mismatch
+from opgolden.tensors.dtypes import Array, DType, Shape, TensorSpec, checked_shape, dtype_of, is_float, parse_dtype
+from opgolden.tensors.values import Untyped, as_tensor
+
+MAX_LIST_LENGTH = 256
+_MEMBER = re.compile(r"0|[1-9][0-9]{0,5}")
+
+
+def _dtype_name(spelling: Any) -> str:
+    try:
+        return parse_dtype(spelling).name
+    except InvalidInput:
+        raise ValueError("must be float16, bfloat16, float32 or float64") from None
+
+
+Precision = Literal["exact", "float32"]
+Product = Annotated[Literal["950", "A3", "A2", "310B", "310P", "910"], BeforeValidator(lambda id: str(id).upper())]
+FloatName = Annotated[Literal["float16", "bfloat16", "float32", "float64"], BeforeValidator(_dtype_name)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    attrs: dict[str, Any] = Field(default_factory=dict, description="The operator's attributes, by name.")
+    precision: Precision = Field("exact", description="`float32` follows the device's steps instead.")
+    product: Product | None = Field(None, description="Refuse what this chip refuses.")
+    output_dtype: FloatName | None = Field(None, description="`float64` gives the golden before its rounding.")
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Options":
+        try:
+            return cls.model_validate(values) if values else DEFAULT_OPTIONS
+        except ValidationError as error:
+            raise first_complaint(error, known=cls.model_fields) from None
+
+
+DEFAULT_OPTIONS = Options()
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A checked call, less its data. Inputs are in signature order, a list's members as `x.0`, `x.1`, ..."""
+
+    operator: Operator
+    attrs: Mapping[str, Any]
+    precision: Precision
+    inputs: Mapping[str, TensorSpec]
+    aligned: Mapping[str, Shape]  # each full tensor's shape, lined up to broadcast to `shape`
+    shape: Shape
+    outputs: Mapping[str, DType]  # as asked for, with `output_dtype`
+    device_outputs: Mapping[str, DType]  # as the device writes them
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def output_specs(self) -> dict[str, TensorSpec]:
+        return {name: TensorSpec(dtype, self.shape) for name, dtype in self.outputs.items()}
+
+
+class Call(NamedTuple):
+    plan: Plan
+    inputs: Mapping[str, Array]
+
+
+def named_inputs(operator: Operator, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Array | Untyped]:
+    """Python arguments as tensors by name. None stands for an absent input, and a list input is spread out."""
+    if len(positional) > len(operator.inputs):
+        detail = f"{operator.name} takes {one_of(operator.ports, 'and')}; got {len(positional)} inputs"
+        raise InvalidInput("unknown_input", "inputs", detail)
+    given = dict(zip(operator.ports, positional, strict=False))
+    for name, value in named.items():
+        if name.rstrip("_") in given:
+            raise InvalidInput("given_twice", f"inputs.{name}", "was given both by position and by name")
+        given[name.rstrip("_")] = value
+    tensors = {}
+    for name, value in given.items():
+        if name in operator.ports and operator.ports[name].kind == "list" and isinstance(value, list | tuple):
+            tensors |= {f"{name}.{at}": as_tensor(each, f"inputs.{name}.{at}") for at, each in enumerate(value)}
+        elif value is not None:
+            tensors[name] = as_tensor(value, f"inputs.{name}")
+    return tensors
+
+
+def bind(operator: Operator, tensors: Mapping[str, Array | Untyped], options: Options = DEFAULT_OPTIONS) -> Call:
+    arrays = {name: tensor for name, tensor in tensors.items() if isinstance(tensor, np.ndarray)}
+    if len(arrays) < len(tensors):
+        names = _in_signature_order(operator, tuple(tensors))
+        rows = matching_rows(operator.rows, {n: dtype_of(arrays[n], f"inputs.{n}") for n in names if n in arrays})
+        for name in names:
+            if callable(bare := tensors[name]):
+                arrays[name] = bare(dtype_for_bare(rows, name))
+                rows = matching_rows(rows, {name: arrays[name].dtype})
+    specs = {name: TensorSpec(dtype_of(array, f"inputs.{name}"), array.shape) for name, array in arrays.items()}
+    return Call(plan(operator, specs, options), arrays)
+
+
+def plan(operator: Operator, inputs: Mapping[str, TensorSpec], options: Options = DEFAULT_OPTIONS) -> Plan:
+    """The outputs' dtypes and shape, or the error that running would give."""
+    # The repr tells 0.0 from -0.0 and 1 from True, which compare equal.
+    attrs = _KeyedAttrs(options.attrs) if options.attrs else None
+    return _plan(operator, tuple(inputs.items()), attrs, options.precision, options.product, options.output_dtype)
+
+
+class _KeyedAttrs(str):
+    values: Mapping[str, Any]
+
+    def __new__(cls, values: Mapping[str, Any]) -> "_KeyedAttrs":
+        key = super().__new__(cls, repr(values))
+        key.values = values
+        return key
+
+
+@lru_cache(maxsize=1024)  # checks would otherwise cost more than the arithmetic on a small tensor
+def _plan(
+    operator: Operator,
+    given: tuple[tuple[str, TensorSpec], ...],
+    given_attrs: _KeyedAttrs | None,
+    precision: Precision,
+    product: str | None,
+    output_dtype: str | None,
+) -> Plan:
+    specs = dict(given)
+    inputs = {name: specs[name] for name in _in_signature_order(operator, tuple(specs))}
+    attrs = _checked_attrs(operator, given_attrs.values if given_attrs else {}, list(inputs))
+    device_outputs, outputs = _output_dtypes(operator, inputs, attrs, output_dtype)
+    shapes = {}
+    for name, spec in inputs.items():
+        checked_shape(spec.shape, f"inputs.{name}")
+        if operator.ports[name.partition(".")[0]].kind != "scalar":
+            shapes[name] = spec.shape
+        elif spec.size != 1:
+            raise shape_mismatch(name, "must hold exactly one element", spec.shape)
+    aligned = operator.shapes.align(shapes, attrs)
+    shape = checked_shape(broadcast(aligned), "outputs")
+    if product is not None:
+        operator.products.check(operator.name, product, {name: inputs[name] for name in shapes})
+    return Plan(operator, attrs, precision, inputs, aligned, shape, outputs, device_outputs)
+
+
+def _in_signature_order(operator: Operator, given: tuple[str, ...]) -> list[str]:
+    def takes() -> str:
+        spelled = [f"{p.name}.0, {p.name}.1, ..." if p.kind == "list" else p.name for p in operator.inputs]
+        return f"{operator.name} takes {one_of(spelled, 'and')}"
+
+    lengths = {port.name: 1 for port in operator.inputs if port.kind == "list"}
+    for name in given:
+        port, dot, member = name.partition(".")
+        if port not in operator.ports or (not _MEMBER.fullmatch(member) if port in lengths else dot):
+            where = f"; write attrs.{name} for the attribute" if name in operator.attributes.declared else ""
+            raise InvalidInput("unknown_input", f"inputs.{name}", f"is not an input: {takes()}{where}")
+        if dot:
+            lengths[port] = max(lengths[port], int(member) + 1)
+            if lengths[port] > MAX_LIST_LENGTH:
+                raise InvalidInput("unknown_input", f"inputs.{name}", f"a list holds at most {MAX_LIST_LENGTH} tensors")
+    names = []
+    for each in operator.inputs:
+        # Lists pair up member by member, so all have the length of the longest.
+        members = [f"{each.name}.{at}" for at in range(max(lengths.values()))] if each.name in lengths else [each.name]
+        for name in members:
+            if name in given:
+                names.append(name)
+            elif not each.optional:
+                raise InvalidInput("missing_input", f"inputs.{name}", f"is missing: {takes()}")
+    return names
+
+
+def _checked_attrs(operator: Operator, given: Mapping[str, Any], inputs: Sequence[str]) -> dict[str, Any]:
+    count = max((int(name.partition(".")[2]) + 1 for name in inputs if "." in name), default=0)
+    attrs = operator.attributes.checked(given, count)
+    for name, attribute in operator.attributes.declared.items():
+        if attribute.kind == "count" and attrs[name] != count:
+            detail = f"must be the number of tensors in the list, {count}, or be left out; got {attrs[name]}"
+            raise InvalidInput("invalid_value", f"attrs.{name}", detail)
+    known = {name: name in inputs for name in operator.ports} | attrs
+    for rule, holds in operator.requires.items():
+        if not call_by_name(holds, known):
+            names = [name for name in parameters_of(holds) if name in attrs]
+            got = ", ".join(f"{name} = {attrs[name]}" for name in names)
+            raise InvalidInput("invalid_value", ".".join(["attrs", *names[:1]]), f"{rule}; got {got}" if got else rule)
+    return attrs
+
+
+def _output_dtypes(
+    operator: Operator, inputs: Mapping[str, TensorSpec], attrs: Mapping[str, Any], asked: str | None
+) -> tuple[Mapping[str, DType], Mapping[str, DType]]:
+    """The outputs' dtypes on the device, and as asked for."""
+    rows = matching_rows(operator.rows, {name: spec.dtype for name, spec in inputs.items()})
+    choices = [row.outputs for row in rows]
+    if operator.result_dtype is not None:
+        choices = [dict.fromkeys(operator.outputs, call_by_name(operator.result_dtype, attrs))]
+    # An input that is absent is not updated, so it is no output either.
+    absent = [port.name for port in operator.inputs if port.optional and port.name not in inputs]
+    choices = [{name: dtype for name, dtype in each.items() if name not in absent} for each in choices]
+    if asked is None:
+        return choices[0], choices[0]
+    for each in choices:
+        if any(is_float(dtype) for dtype in each.values()):
+            return each, {name: parse_dtype(asked) if is_float(dtype) else dtype for name, dtype in each.items()}
+    detail = f"applies to float outputs, and these inputs give {one_of(set(choices[0].values()), 'and')}; leave it out"
+    raise InvalidInput("invalid_value", "output_dtype", detail)

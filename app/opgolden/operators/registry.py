@@ -1,0 +1,88 @@
+"""Every declared operator, found by any spelling of its name."""
+
+import os
+import pkgutil
+import sys
+import threading
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from opgolden.errors import InvalidInput, NotFound, did_you_mean, shown
+
+if TYPE_CHECKING:
+    from opgolden.operators.declaration import Operator
+
+_FAMILIES = "opgolden.operators.families"
+_by_name: dict[str, "Operator"] = {}
+_by_spelling: dict[str, "Operator"] = {}
+_lock = threading.RLock()
+_started = _loaded = False
+
+
+def add(operator: "Operator") -> None:
+    if operator.family == "custom":
+        _load()  # ours first, so that a clash is reported at the user's declaration
+    spellings = {_folded(operator.name), _folded(operator.type)}
+    if taken := spellings & _by_spelling.keys():
+        raise ValueError(
+            f"operator {operator.name} clashes with {_by_spelling[taken.pop()].name}; give it another name"
+        )
+    _by_name[operator.name] = operator
+    _by_spelling.update(dict.fromkeys(spellings, operator))
+
+
+def find(name: str) -> "Operator":
+    """Ignores letter case and underscores, and takes the graph type or the aclnn name."""
+    _load()
+    found = _by_name.get(name) or _by_spelling.get(_folded(name).removeprefix("aclnn"))
+    if found is None:
+        mend = did_you_mean(name, _by_name) or "; `opgolden ops` and GET /v1/operators list them"
+        raise NotFound("unknown_operator", "op", f"there is no operator {shown(name)}{mend}")
+    return found
+
+
+def every_operator() -> list["Operator"]:
+    _load()
+    return sorted(_by_name.values(), key=lambda operator: operator.name)
+
+
+def family_of(module: str) -> str:
+    return module.rpartition(".")[2] if module.startswith(_FAMILIES) else "custom"
+
+
+def _folded(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _load() -> None:
+    global _started, _loaded
+    if _loaded:
+        return
+    with _lock:
+        if _started:  # a user's module, being loaded below, is declaring its operators
+            return
+        _started = True
+        try:
+            for module in pkgutil.iter_modules(import_module(_FAMILIES).__path__):
+                import_module(f"{_FAMILIES}.{module.name}")
+            for source in filter(None, os.environ.get("OPGOLDEN_OPERATORS", "").split(",")):
+                _load_users(source.strip())
+            _loaded = True
+        finally:
+            _started = _loaded
+
+
+def _load_users(source: str) -> None:
+    try:
+        if source.endswith(".py"):
+            # Imported by name, so that its own `import` elsewhere does not declare everything twice.
+            path = Path(source).resolve(strict=True)
+            sys.path.append(str(path.parent))
+            if Path(import_module(path.stem).__file__ or "").resolve() != path:
+                raise ImportError(f"another module is already called {path.stem}; rename the file")
+        else:
+            import_module(source)
+    except Exception as error:
+        detail = f"cannot load {source}: {type(error).__name__}: {error}"
+        raise InvalidInput("invalid_setting", "OPGOLDEN_OPERATORS", detail) from error

@@ -1,0 +1,84 @@
+"""Shape rules. Each lines the inputs up so that plain broadcasting gives the one shape all outputs have."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from opgolden.errors import InvalidInput
+from opgolden.tensors.dtypes import Shape
+
+Shapes: TypeAlias = Mapping[str, Shape]
+Attrs: TypeAlias = Mapping[str, Any]
+
+
+class ShapeRule:
+    """Sees only the full tensors that were given, by name; one-element inputs never reach it."""
+
+    text: str
+
+    def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        """Each input's shape with 1s put in to line it up. Raises `shape_mismatch` if the rule is broken."""
+        raise NotImplementedError
+
+    def shapes_for(self, names: Sequence[str], shape: Shape, attrs: Attrs) -> Shapes:
+        """Input shapes that give `shape`, for examples and suites. `align` refuses them if there are none."""
+        return dict.fromkeys(names, shape)
+
+    def free(self, names: Sequence[str]) -> Sequence[str]:
+        """The inputs that may take any shape that broadcasts to the output's."""
+        return ()
+
+
+def shape_mismatch(name: str, rule: str, got: Shape) -> InvalidInput:
+    return InvalidInput("shape_mismatch", f"inputs.{name}", f"{rule}; got {list(got)}")
+
+
+def require_identical(shapes: Shapes) -> None:
+    first = next(iter(shapes), "")
+    for name, shape in shapes.items():
+        if shape != shapes[first]:
+            raise shape_mismatch(name, f"must have the shape of {first}, {list(shapes[first])}", shape)
+
+
+def broadcast(shapes: Shapes) -> Shape:
+    result: Shape = ()
+    for name, shape in shapes.items():
+        rank = max(len(result), len(shape))
+        pairs = list(zip((1,) * (rank - len(result)) + result, (1,) * (rank - len(shape)) + shape, strict=True))
+        if any(a != b and 1 not in (a, b) for a, b in pairs):
+            rule = f"must broadcast with {list(result)}: from the right, dimensions are equal or one of them is 1"
+            raise shape_mismatch(name, rule, shape)
+        result = tuple(b if a == 1 else a for a, b in pairs)
+    return result
+
+
+class _Same(ShapeRule):
+    text = "identical shapes"
+
+    def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        require_identical(shapes)
+        return shapes
+
+
+class _Broadcast(ShapeRule):
+    text = "shapes broadcast"
+
+    def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        return shapes
+
+    def free(self, names: Sequence[str]) -> Sequence[str]:
+        return names
+
+
+class _Matrices(ShapeRule):
+    text = "identical shapes [n, d], with n >= 1"
+
+    def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        for name, shape in shapes.items():
+            if len(shape) != 2 or shape[0] < 1:
+                raise shape_mismatch(name, "must have a shape [n, d] with n >= 1", shape)
+        return SAME.align(shapes, attrs)
+
+
+SAME: ShapeRule = _Same()
+BROADCAST: ShapeRule = _Broadcast()
+MATRICES: ShapeRule = _Matrices()

@@ -1,0 +1,1 @@
+"""Dtypes, exact conversions between them, and one module per encoding."""

@@ -1,0 +1,111 @@
+"""Widening, and the one rounding. Callers hold `ieee_arithmetic`; every array here is flat and native."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from opgolden.tensors.dtypes import BF16, F16, F32, F64, U16, U32, Array, DType, bits_of, is_float
+
+# Below this many elements a plain cast, slow per element, beats a dozen fast passes.
+FEW = 1024
+_QUIET_NAN = {F16: 0x7E00, BF16: 0x7FC0, F32: 0x7FC0_0000, F64: 0x7FF8_0000_0000_0000}
+# A float32 can lie halfway between two values of the dtype only if `bits & mask == pattern`.
+_TIES = {F16: (0x0FFF, 0), BF16: (0xFFFF, 0x8000)}
+
+
+def widen(values: Array, working: DType) -> Array:
+    """Floats as `working`, exactly. Integers and bools stay as they are."""
+    if values.dtype == working or not is_float(values.dtype):
+        return values
+    if values.dtype == F16 and values.size > FEW:  # numpy's cast is ten times slower on subnormals
+        return _every_float16(working).take(values.view(U16), mode="wrap")
+    return values.astype(working)
+
+
+def rounded(values: Array, dtype: DType) -> Array:
+    out = np.empty(values.shape, dtype)
+    round_into(out, values)
+    return out
+
+
+def round_into(out: Array, values: Array) -> None:
+    """Round once, ties to even, and write every NaN as the positive quiet one."""
+    dtype = out.dtype
+    if dtype not in _QUIET_NAN:
+        np.copyto(out, values, casting="unsafe" if values.dtype.kind in "iub" else "no")
+        return
+    if values.dtype.kind != "f":
+        values = integers_as_float64(values, exact=dtype == F64)
+    if dtype in _TIES and out.size > FEW:
+        values = values if values.dtype == F32 else _float32_off_false_ties(values, dtype)
+        if dtype == F16:
+            _float16_by_bucket().take(_bucket(values.view(U32)), out=out.view(U16), mode="wrap")
+            return
+    out[...] = values
+    nan = np.isnan(out if dtype == F32 else values)
+    if np.count_nonzero(nan):
+        bits = bits_of(out)
+        bits[...] = blend(nan, bits.dtype.type(_QUIET_NAN[dtype]), bits)
+
+
+def blend(condition: Array, chosen: Any, other: Any) -> Array:
+    """`np.where` on integers, with no branch for a random condition to mispredict."""
+    difference: Array = (chosen ^ other) * condition
+    difference ^= other
+    return difference
+
+
+def integers_as_float64(values: Array, exact: bool = False) -> Array:
+    """Integers as float64, such that one more rounding is the right one (or, if `exact`, rounded to nearest)."""
+    if values.itemsize < 8 or exact:
+        return values.astype(F64)
+    # Past 2^53 the low 11 bits fold into one that says "something was here": round to odd.
+    low = values & 0x7FF
+    odd = (values - low) | ((low + 0x7FF) & 0x800)
+    return np.where(np.abs(values.astype(F64)) < 2.0**53, values, odd).astype(F64)
+
+
+def _float32_off_false_ties(values: Array, dtype: DType) -> Array:
+    """float64 as float32, moved one step back towards the true value wherever it landed on a tie of `dtype`."""
+    narrow = values.astype(F32)
+    bits = narrow.view(U32)
+    mask, pattern = _TIES[dtype]
+    suspect = (bits & mask) == pattern
+    count = np.count_nonzero(suspect)
+    if count > values.size // 64:  # mostly true ties, zeros or NaNs, which need nothing
+        suspect &= (narrow != values) & (narrow == narrow)
+    if count:
+        (at,) = suspect.nonzero()
+        true, near = np.abs(values[at]), np.abs(narrow[at])
+        bits[at] = bits[at] + (true > near) - (true < near)
+    return narrow
+
+
+def _bucket(bits: Array) -> Array:
+    """A float32's top 21 bits, the last of them set if any lower one is: all that rounding to float16 needs."""
+    bucket: Array = bits & 0x7FF
+    bucket += 0x7FF
+    bucket |= bits
+    bucket >>= 11
+    return bucket
+
+
+@cache
+def _float16_by_bucket() -> Array:
+    """The float16 bits for each `_bucket`. numpy's own cast takes 80 ns an element on subnormal results."""
+    codes = np.arange(0x7C01, dtype=U16)  # +0 up to +inf
+    values = codes.view(F16).astype(F32)
+    values[-1] = 2.0**16  # where the next value would be, so that overflow is one more tie
+    ties = _bucket(((values[:-1] + values[1:]) / 2).view(U32))
+    first_nan = (0x7F80_0000 >> 11) + 1
+    starts = [[0], ties + (codes[1:] & 1), [first_nan]]  # a tie belongs to its even neighbour
+    positive = np.repeat(codes, np.diff(np.concatenate(starts)))
+    table = np.full((2, 1 << 20), _QUIET_NAN[F16], U16)
+    table[:, :first_nan] = positive, positive | 0x8000
+    return table.reshape(-1)
+
+
+@cache
+def _every_float16(working: DType) -> Array:
+    return np.arange(1 << 16, dtype=U16).view(F16).astype(working)
