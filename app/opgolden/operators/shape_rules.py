@@ -1,9 +1,11 @@
 """Shape rules. Each lines the inputs up so that plain broadcasting gives the one shape all outputs have."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from opgolden.errors import InvalidInput
+from opgolden.errors import InvalidInput, one_of
 from opgolden.tensors.dtypes import Shape
 
 Shapes: TypeAlias = Mapping[str, Shape]
@@ -37,6 +39,13 @@ def require_identical(shapes: Shapes) -> None:
     for name, shape in shapes.items():
         if shape != shapes[first]:
             raise shape_mismatch(name, f"must have the shape of {first}, {list(shapes[first])}", shape)
+
+
+def require_fit(name: str, shape: Shape, target: str, whole: Shape, side: str = "right") -> None:
+    step = -1 if side == "right" else 1
+    if len(shape) > len(whole) or any(n not in (1, m) for n, m in zip(shape[::step], whole[::step], strict=False)):
+        rule = f"must broadcast into the shape of {target}, {list(whole)}: from the {side}, dimensions are equal or 1"
+        raise shape_mismatch(name, rule, shape)
 
 
 def broadcast(shapes: Shapes) -> Shape:
@@ -77,6 +86,47 @@ class _Matrices(ShapeRule):
             if len(shape) != 2 or shape[0] < 1:
                 raise shape_mismatch(name, "must have a shape [n, d] with n >= 1", shape)
         return SAME.align(shapes, attrs)
+
+
+@dataclass(frozen=True)
+class _Into(ShapeRule):
+    text: str
+    targets: tuple[str, ...]
+    identical: bool
+
+    def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        targets = {name: shapes[name] for name in self.targets}
+        if self.identical:
+            require_identical(targets)
+        whole = broadcast(targets)
+        for name, shape in shapes.items():
+            require_fit(name, shape, one_of(targets, "and"), whole)
+        return shapes
+
+    def free(self, names: Sequence[str]) -> Sequence[str]:
+        return [name for name in names if name not in self.targets]
+
+
+def into(*targets: str, identical: bool = True) -> ShapeRule:
+    """The targets have the outputs' shape (or, if not `identical`, broadcast to it), and the rest fit into it."""
+    shape = f"the {'shape' if identical else 'broadcast shape'} of {one_of(targets, 'and')}"
+    return _Into(f"the other inputs broadcast into {shape}", targets, identical)
+
+
+@dataclass(frozen=True)
+class _OneOrSame(ShapeRule):
+    text: str
+    name: str
+
+    def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        single = {self.name: ()} if math.prod(shapes[self.name]) == 1 else {}
+        require_identical({name: shape for name, shape in shapes.items() if name not in single})
+        return {**shapes, **single}
+
+
+def one_or_same(name: str) -> ShapeRule:
+    """Identical shapes, except that `name` may hold one element instead."""
+    return _OneOrSame(f"identical shapes, or {name} holds one element", name)
 
 
 SAME: ShapeRule = _Same()
