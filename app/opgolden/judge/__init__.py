@@ -1,0 +1,1 @@
+"""Verdicts on a device's outputs, and their likely causes."""

@@ -1,0 +1,141 @@
+"""What `verify` and `compare` return. The JSON reply, the text, the page and the assertion all render this."""
+
+import math
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+# Non-finite values are the strings that tensors use in JSON, so a report is strict JSON and equals its own copy.
+Number: TypeAlias = int | float | Literal["NaN", "Infinity", "-Infinity"]
+FindingCode: TypeAlias = Literal[
+    "tail",
+    "run",
+    "periodic",
+    "all_zero",
+    "constant",
+    "equals_input",
+    "overflow",
+    "underflow",
+    "subnormals_flushed",
+    "round_toward_zero",
+    "float16_intermediates",
+    "sign_flipped",
+    "special_values",
+    "weak_pass",
+    "undefined",
+]
+
+
+def as_number(value: float) -> Number:
+    if math.isfinite(value):
+        return value
+    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Value(_Part):
+    value: bool | Number
+    bits: str = Field(description="In hexadecimal, as the tensor's dtype stores it.")
+
+
+class Element(_Part):
+    index: list[int]
+    passed: bool = Field(description="False if it is one of the mismatches.")
+    inputs: dict[str, Value] = Field(description="Empty in `compare`.")
+    expected: Value = Field(description="The golden, rounded to the output dtype.")
+    unrounded: Number | None = Field(description="The golden before that rounding, where the standard uses it.")
+    actual: Value
+    ulp: Number = Field(description="The error. `Infinity` where NaN or inf disagree.")
+
+
+class Metric(_Part):
+    """One of the standard's conditions: `value relation limit`."""
+
+    name: str
+    value: Number
+    relation: Literal["<", "<=", ">="]
+    limit: Number
+    passed: bool
+
+
+class HistogramBin(_Part):
+    label: str
+    up_to: float | None = Field(description="Holds errors over the previous bin's `up_to` ULP. Null in the last.")
+    count: int
+
+
+class NonFinite(_Part):
+    """Elements where the device and the rounded golden disagree about NaN or inf."""
+
+    unexpected_nan: int = Field(0, description="The device has NaN and the golden does not.")
+    missing_nan: int = Field(0, description="The golden has NaN and the device does not.")
+    unexpected_inf: int = Field(0, description="The device has inf; the golden is finite or the other infinity.")
+    missing_inf: int = Field(0, description="The golden has inf and the device is finite.")
+
+    @property
+    def total(self) -> int:
+        return self.unexpected_nan + self.missing_nan + self.unexpected_inf + self.missing_inf
+
+
+class ErrorMap(_Part):
+    """Where the mismatches lie. Cell `i` is the row-major elements from `i * cell_elements`; the last may be short."""
+
+    cell_elements: int
+    mismatches: list[int] = Field(description="One count for each cell, of which there are at most 512.")
+    first: list[int] = Field(description="The index of the first mismatch.")
+    last: list[int] = Field(description="The index of the last.")
+
+
+class Finding(_Part):
+    code: FindingCode
+    fault: bool = Field(description="False for a remark on the test itself, which says nothing against the kernel.")
+    detail: str
+
+
+class Verdict(_Part):
+    standard: str
+    passed: bool
+
+
+class OutputReport(_Part):
+    passed: bool
+    dtype: str
+    shape: list[int]
+    standard: str = Field(description="The one applied, which for `upstream` depends on the operator and dtype.")
+    parameters: dict[str, Number | str] = Field(description="Its parameters, defaults included.")
+    golden: Literal["unrounded", "rounded"] = Field(description="Whether it was first rounded to the output dtype.")
+    benchmark: Literal["given", "float32"] | None = Field(description="What `cross_check` measured against.")
+    elements: int = Field(description="All of the tensor's, the undefined ones included.")
+    undefined: int = Field(description="Left out, because the operator defines no result for them.")
+    mismatches: int = Field(description="Elements past the standard's own limit. Some standards allow a few.")
+    metrics: list[Metric]
+    max_ulp: float = Field(description="Over the elements where both values are finite. For integers a ULP is 1.")
+    mean_ulp: float
+    max_abs_error: float
+    histogram: list[HistogramBin] = Field(description="Every element but the undefined and those in `non_finite`.")
+    non_finite: NonFinite
+    worst: list[Element] = Field(description="The worst mismatches or, if there is none, the largest error.")
+    error_map: ErrorMap | None = Field(description="Null if there is no mismatch.")
+    findings: list[Finding]
+    upstream: Verdict | None = Field(description="Beside `strict`, the verdict that upstream's standard gives.")
+
+
+class Report(_Part):
+    passed: bool
+    operator: str | None = Field(description="Null in `compare`.")
+    standard: str = Field(description="The one asked for.")
+    golden: Literal["exact", "expected"] = Field(description="Our exact golden, or the `expected` given to `compare`.")
+    upstream_passed: bool | None = Field(description="Beside `strict`, whether upstream's standard passes them all.")
+    outputs: dict[str, OutputReport]
+    unchecked: list[str] = Field(description="The operator's outputs that were not sent.")
+
+    def __bool__(self) -> bool:
+        return self.passed  # or `assert verify(...)` would pass every kernel
+
+    def __str__(self) -> str:
+        from opgolden.judge.text import as_text
+
+        return as_text(self)
