@@ -1,0 +1,1 @@
+"""Cases: the model, drawing their inputs, generated suites, TTK and ATK files, and data directories."""

@@ -1,0 +1,185 @@
+"""Random words into values. This arithmetic is part of the case format, so a change needs a new format number.
+
+Only integer operations and exactly rounded + - * / are used: libm's results differ between machines.
+Callers hold `ieee_arithmetic`.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from opgolden.tensors.dtypes import BOOL, F64, I32, I64, U16, U32, U64, Array, DType, bits_of, is_float
+from opgolden.tensors.rounding import round_into
+
+_KNOT_BITS = 14
+_WIDEST_NORMAL = 4.5  # in standard deviations
+
+
+class Distribution(NamedTuple):
+    word: DType  # the unsigned integer that each element takes from the stream
+    write: Callable[[Array, Array], None]  # (words, out); it leaves the words as they are
+
+
+def limits(dtype: DType) -> tuple[float, float]:
+    """The least and greatest finite values, as ints unless the dtype is a float."""
+    if is_float(dtype):
+        greatest = float(ml_dtypes.finfo(dtype).max)
+        return -greatest, greatest
+    return (0, 1) if dtype == BOOL else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+
+
+def inner_bounds(low: float, high: float, dtype: DType) -> tuple[float, float]:
+    """The dtype's outermost values in [low, high]; if it has none there, one value beside the range, twice."""
+    least, greatest = limits(dtype)
+    low, high = (min(max(bound, least), greatest) for bound in (low, high))
+    if not is_float(dtype):
+        return min(math.ceil(low), math.floor(high)), math.floor(high)
+    last = _round_down(high, dtype)
+    return min(-_round_down(-low, dtype), last), last
+
+
+def _round_down(value: float, dtype: DType) -> float:
+    info = ml_dtypes.finfo(dtype)
+    spacing = math.ldexp(1, max(math.frexp(value)[1] - 1, info.minexp) - info.nmant)
+    steps = value / spacing
+    return (math.floor(steps) if steps or value >= 0 else -1) * spacing
+
+
+def uniform(low: float, high: float, dtype: DType) -> Distribution:
+    low, high = inner_bounds(low, high, dtype)
+    if not is_float(dtype):
+        return _uniform_integers(int(low), int(high - low) + 1)
+    middle, radius = low / 2 + high / 2, high / 2 - low / 2  # halved first, so that nothing overflows
+    if dtype == F64:
+
+        def write_float64(words: Array, out: Array) -> None:
+            np.clip(words.view(I64) * 2.0**-63 * radius + middle, low, high, out=out)
+
+        return Distribution(U64, write_float64)
+
+    step = radius / 2**31
+    offset = middle + step / 2  # half a step short of either bound, so rounding cannot pass it
+
+    def write(words: Array, out: Array) -> None:
+        values = words.view(I32).astype(F64)
+        values *= step
+        values += offset
+        _round_finite(out, values)
+
+    return Distribution(U32, write)
+
+
+def _uniform_integers(low: int, count: int) -> Distribution:
+    word = U16 if count <= 2**10 else U32 if count <= 2**32 else U64
+
+    def write(words: Array, out: Array) -> None:
+        bits = bits_of(out)
+        bits[...] = _below(words, count)
+        bits += low % 2 ** (8 * out.itemsize)
+
+    return Distribution(word, write)
+
+
+def _below(words: Array, count: int) -> Array:
+    """Whole numbers from 0 to count - 1."""
+    if words.dtype == U64:
+        return words if count == 2**64 else words % count
+    wide = words.astype(U32 if words.dtype == U16 else U64)
+    wide *= count
+    wide >>= 8 * words.itemsize
+    return wide
+
+
+def magnitudes(least: float, greatest: float, sign: str, dtype: DType) -> Distribution:
+    """Every bit pattern between the two is as likely as any other, and so is every power of two."""
+    if not is_float(dtype):
+        least, greatest = inner_bounds(least, greatest, dtype)
+        # A float64 below greatest + 1 truncates to greatest at most.
+        wide = magnitudes(max(least, min(0.5, greatest)), math.nextafter(greatest + 1, 0), "positive", F64)
+
+        def write_integers(words: Array, out: Array) -> None:
+            wide.write(words >> 1, values := np.empty(out.size, F64))
+            out[...] = np.clip(values.astype(U64), int(least), int(greatest))
+            if dtype.kind == "i" and sign != "positive":
+                out *= -1 if sign == "negative" else 1 - 2 * (words & 1).astype(dtype)
+
+        return Distribution(U64, write_integers)
+
+    first, last = bits_of(np.abs(inner_bounds(least, greatest, dtype)).astype(dtype)).tolist()
+    top = 8 * dtype.itemsize - 1
+
+    def write(words: Array, out: Array) -> None:
+        bits = bits_of(out)
+        # `_below` goes by the high bits of a 32-bit word, so the lowest bit is free for the sign.
+        bits[...] = _below(words >> 1 if dtype == F64 else words, last - first + 1)
+        bits += first + ((sign == "negative") << top)
+        if sign == "both":
+            bits |= words.astype(bits.dtype) << top
+
+    return Distribution(U64 if dtype == F64 else U32, write)
+
+
+def normal(mean: float, deviation: float, dtype: DType) -> Distribution:
+    """Interpolates between quantiles. Integers take the nearest whole number, and nothing overflows."""
+    least, greatest = inner_bounds(*limits(dtype), F64)
+    knots, slopes = _normal_quantiles()
+
+    def write(words: Array, out: Array) -> None:
+        cell = (words >> (32 - _KNOT_BITS)).astype(np.intp)
+        values = (words & (2 ** (32 - _KNOT_BITS) - 1)).astype(F64)
+        values *= slopes.take(cell, mode="wrap")
+        values += knots.take(cell, mode="wrap")
+        values *= float(deviation)
+        values += float(mean)
+        if is_float(dtype):
+            _round_finite(out, values.clip(least, greatest, out=values))
+        else:
+            out[...] = np.rint(values.clip(least, math.nextafter(greatest, 0), out=values))
+
+    return Distribution(U32, write)
+
+
+@cache
+def _normal_quantiles() -> tuple[Array, Array]:
+    """Where each of 2^14 equally likely cells of the standard normal starts, and its width over 2^18."""
+    points, cells = 2**15, 2**_KNOT_BITS
+    step = 2 * _WIDEST_NORMAL / points
+    x = (np.arange(points) + 0.5) * step - _WIDEST_NORMAL
+    density = 1 - x * x / 2**25
+    for _ in range(24):  # exp(-t) is the limit of (1 - t/n)^n
+        density *= density
+    below = np.concatenate([[0], np.cumsum((density * 2**40).astype(I64))])  # integers add up alike in any order
+    wanted = np.arange(cells + 1) / cells * below[-1]
+    at = np.minimum(np.searchsorted(below, wanted, side="right") - 1, points - 1)
+    knots = (at + (wanted - below[at]) / (below[at + 1] - below[at])) * step - _WIDEST_NORMAL
+    return knots[:-1], np.diff(knots) / 2 ** (32 - _KNOT_BITS)
+
+
+def _round_finite(out: Array, values: Array) -> None:
+    if out.itemsize == 2:
+        round_into(out, values)
+    else:
+        out[...] = values  # spares `round_into`'s search for NaNs
+
+
+def from_16_bits(wide: Distribution, dtype: DType, key: int, tabulate: bool) -> Distribution:
+    """A 16-bit float from 16 random bits: they pick one of 65,536 equally likely cells, and `key` a point in each."""
+
+    def write(codes: Array, out: Array) -> None:
+        words = codes.astype(U32) << 16
+        words |= codes * 40503 + key % 2**16
+        wide.write(words, out)
+
+    if not tabulate:
+        return Distribution(U16, write)
+    table = np.empty(2**16, U16)
+    write(np.arange(2**16, dtype=U16), table.view(dtype))
+
+    def look_up(codes: Array, out: Array) -> None:
+        table.take(codes, out=out.view(U16), mode="wrap")
+
+    return Distribution(U16, look_up)

@@ -1,0 +1,176 @@
+"""Gradients of the activations: the incoming gradient times a derivative taken by hand from the definition."""
+
+import gmpy2
+from gmpy2 import mpfr
+
+from tests.oracles.activations import (
+    FAST_GELU_SLOPE,
+    GELU_CUBIC,
+    SELU_ALPHA,
+    SELU_SCALE,
+    gelu_logit,
+    normal_cdf,
+    softplus,
+)
+from tests.oracles.harness import oracle
+from tests.oracles.neural import clamp_finite, exp, logistic, rounded
+
+# Masks. relu_grad multiplies by its mask; the others select, so a masked NaN gradient gives 0.
+
+
+@oracle
+def relu_grad(gradients, features):
+    return gradients * (0 if features <= 0 else 1)
+
+
+@oracle
+def relu6_grad(gradients, features):
+    return gradients if 0 < features < 6 else 0
+
+
+@oracle
+def hardtanh_grad(result, grad, *, min_val=-1.0, max_val=1.0):
+    return grad if min_val < result < max_val or gmpy2.is_nan(result) else 0
+
+
+@oracle
+def threshold_grad_v2_d(gradients, features, *, threshold):
+    return 0 if features <= threshold else gradients
+
+
+@oracle
+def hard_shrink_grad(gradients, features, *, lambd=0.5, out_dtype="float32"):
+    band = rounded(lambd, "float16") if str(out_dtype) == "float16" else lambd
+    return 0 if abs(features) <= band else gradients
+
+
+@oracle
+def soft_shrink_grad(input_grad, input_x, *, lambd=0.5):
+    return input_grad if abs(input_x) > lambd or gmpy2.is_nan(input_x) else 0
+
+
+# Piecewise polynomials
+
+
+@oracle
+def leaky_relu_grad(gradients, features, *, negative_slope=0.0):
+    return gradients if features > 0 else gradients * negative_slope
+
+
+@oracle
+def fused_bias_leaky_relu_grad(y_grad, features, *, negative_slope=0.2, scale=1.414213562373):
+    return leaky_relu_grad(y_grad, features, negative_slope=negative_slope) * scale
+
+
+@oracle
+def p_relu_grad_update(grads, features, weights):
+    return (grads, 0) if features > 0 else (weights * grads, features * grads)
+
+
+@oracle
+def hard_sigmoid_grad(grads, input_x, *, alpha=0.16666666, beta=0.5):
+    return grads * alpha if 0 < alpha * input_x + beta < 1 else 0
+
+
+@oracle
+def hard_swish_grad(grad_output, self):
+    return grad_output * ((2 * self + 3) / 6 if abs(self) <= 3 else 0 if self < 0 else 1)
+
+
+@oracle
+def hard_swish_grad_v2(gradOutput, self):
+    return gradOutput * int(self > 0) if abs(self) == 3 else hard_swish_grad(gradOutput, self)
+
+
+# Exponential units
+
+
+@oracle
+def elu_grad(grads, activations):
+    return grads * (activations + 1) if activations < 0 else grads
+
+
+@oracle
+def elu_grad_v2(grads, activations, *, alpha=1.0, scale=1.0, input_scale=1.0, is_result=False):
+    if not activations <= 0:
+        return grads * scale
+    if is_result:
+        return grads * input_scale * (activations + alpha * scale)
+    return grads * input_scale * alpha * scale * exp(activations * input_scale)
+
+
+@oracle
+def selu_grad(gradients, outputs):
+    y = mpfr(gradients) * (outputs + SELU_SCALE * SELU_ALPHA if outputs <= 0 else SELU_SCALE)
+    return int(gmpy2.rint(y)) if isinstance(gradients, int) else y
+
+
+# Sigmoids, and x times a sigmoid
+
+
+@oracle
+def sigmoid_grad(y, dy, *, complex_conj=False):
+    return dy * (1 - y) * y
+
+
+@oracle
+def softsign_grad(gradients, features):
+    return gradients / (1 + abs(features)) ** 2
+
+
+@oracle
+def softplus_grad(gradients, features):
+    return gradients * logistic(features)
+
+
+@oracle
+def softplus_v2_grad(input_gradients, input_features, *, beta=1.0, threshold=20.0):
+    scaled = beta * input_features
+    return input_gradients if scaled > threshold else input_gradients * logistic(scaled)
+
+
+@oracle
+def logsigmoid_grad(grads, features):
+    return grads * logistic(-features)
+
+
+def _gated_slope(logit, x_times_logit_slope):
+    """The derivative of x * logistic(logit(x)). NaN at an infinite x."""
+    return logistic(logit) * (1 + x_times_logit_slope * logistic(-logit))
+
+
+@oracle
+def swish_grad(grad, x, y, *, scale=1.0):
+    return grad * _gated_slope(scale * x, scale * x)
+
+
+@oracle
+def silu_grad(dy, x):
+    return dy * _gated_slope(x, x)
+
+
+@oracle
+def fast_gelu_grad(dy, x):
+    return swish_grad(dy, x, None, scale=FAST_GELU_SLOPE)
+
+
+@oracle
+def gelu_grad(dy, x, y):
+    if gmpy2.is_infinite(x):
+        return dy * int(x > 0)
+    logit_slope = 2 * gmpy2.sqrt(2 / gmpy2.const_pi()) * (1 + 3 * GELU_CUBIC * x * x)
+    return dy * _gated_slope(gelu_logit(x), x * logit_slope)
+
+
+@oracle
+def gelu_grad_v2(dy, x, *, approximate="none"):
+    if approximate == "tanh":
+        return gelu_grad(dy, x, None)
+    far = clamp_finite(x, 1000)
+    return dy * (normal_cdf(far) + far * gmpy2.exp(-far * far / 2) / gmpy2.sqrt(2 * gmpy2.const_pi()))
+
+
+@oracle
+def mish_grad(grad, x, tanhx=None):
+    gate = gmpy2.tanh(softplus(x)) if tanhx is None else tanhx
+    return grad * (gate + (1 - gate * gate) * x * logistic(x))
