@@ -11,9 +11,10 @@ from tests.oracles.activations import (
     gelu_logit,
     normal_cdf,
     softplus,
+    unless_overflowed,
 )
-from tests.oracles.harness import oracle
-from tests.oracles.neural import clamp_finite, exp, logistic, rounded
+from tests.oracles.harness import PI, nearest, oracle, total
+from tests.oracles.neural import clamp_finite, exp, logistic
 
 # Masks. relu_grad multiplies by its mask; the others select, so a masked NaN gradient gives 0.
 
@@ -39,8 +40,8 @@ def threshold_grad_v2_d(gradients, features, *, threshold):
 
 
 @oracle
-def hard_shrink_grad(gradients, features, *, lambd=0.5, out_dtype="float32"):
-    band = rounded(lambd, "float16") if str(out_dtype) == "float16" else lambd
+def hard_shrink_grad(gradients, features, *, lambd=0.5, dtype):
+    band = nearest(lambd, dtype) if dtype == "float16" else lambd
     return 0 if abs(features) <= band else gradients
 
 
@@ -100,9 +101,9 @@ def elu_grad_v2(grads, activations, *, alpha=1.0, scale=1.0, input_scale=1.0, is
 
 
 @oracle
-def selu_grad(gradients, outputs):
-    y = mpfr(gradients) * (outputs + SELU_SCALE * SELU_ALPHA if outputs <= 0 else SELU_SCALE)
-    return int(gmpy2.rint(y)) if isinstance(gradients, int) else y
+def selu_grad(gradients, outputs, *, dtype):
+    y = mpfr(gradients) * (total(mpfr(outputs), mpfr(SELU_SCALE * SELU_ALPHA)) if outputs <= 0 else mpfr(SELU_SCALE))
+    return unless_overflowed(int(gmpy2.rint(y)), dtype) if isinstance(gradients, int) else y
 
 
 # Sigmoids, and x times a sigmoid
@@ -136,7 +137,7 @@ def logsigmoid_grad(grads, features):
 
 def _gated_slope(logit, x_times_logit_slope):
     """The derivative of x * logistic(logit(x)). NaN at an infinite x."""
-    return logistic(logit) * (1 + x_times_logit_slope * logistic(-logit))
+    return logistic(logit) * total(1, x_times_logit_slope * logistic(-logit))
 
 
 @oracle
@@ -158,7 +159,7 @@ def fast_gelu_grad(dy, x):
 def gelu_grad(dy, x, y):
     if gmpy2.is_infinite(x):
         return dy * int(x > 0)
-    logit_slope = 2 * gmpy2.sqrt(2 / gmpy2.const_pi()) * (1 + 3 * GELU_CUBIC * x * x)
+    logit_slope = 2 * gmpy2.sqrt(2 / PI) * (1 + 3 * GELU_CUBIC * x * x)
     return dy * _gated_slope(gelu_logit(x), x * logit_slope)
 
 
@@ -167,10 +168,10 @@ def gelu_grad_v2(dy, x, *, approximate="none"):
     if approximate == "tanh":
         return gelu_grad(dy, x, None)
     far = clamp_finite(x, 1000)
-    return dy * (normal_cdf(far) + far * gmpy2.exp(-far * far / 2) / gmpy2.sqrt(2 * gmpy2.const_pi()))
+    return dy * total(normal_cdf(far), far * gmpy2.exp(-far * far / 2) / gmpy2.sqrt(2 * PI))
 
 
 @oracle
 def mish_grad(grad, x, tanhx=None):
     gate = gmpy2.tanh(softplus(x)) if tanhx is None else tanhx
-    return grad * (gate + (1 - gate * gate) * x * logistic(x))
+    return grad * total(gate, (1 - gate * gate) * x * logistic(x))

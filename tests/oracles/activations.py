@@ -5,8 +5,8 @@ from statistics import NormalDist
 import gmpy2
 from gmpy2 import mpfr, mpq
 
-from tests.oracles.harness import oracle
-from tests.oracles.neural import clamp, clamp_finite, exp, larger, logistic, rounded, smaller
+from tests.oracles.harness import PI, ZERO, arithmetic_of, nearest, oracle, total, undefined, wrapped
+from tests.oracles.neural import any_zero, clamp, clamp_finite, exp, larger, logistic, smaller
 
 SELU_SCALE = mpq("1.0507009873554804934193349852946")
 SELU_ALPHA = mpq("1.6732632423543772848170429916717")
@@ -20,7 +20,12 @@ def normal_cdf(x):
 
 def gelu_logit(x):
     """(1 + tanh(u)) / 2 is logistic(2u); this is that 2u."""
-    return 2 * gmpy2.sqrt(2 / gmpy2.const_pi()) * (x + GELU_CUBIC * x**3)
+    return 2 * gmpy2.sqrt(2 / PI) * (x + GELU_CUBIC * x**3)
+
+
+def unless_overflowed(whole, dtype):
+    """A real result that was rounded to an integer has no value beyond the dtype's range."""
+    return whole if wrapped(whole, dtype) == whole else undefined()
 
 
 # Rectifiers
@@ -33,13 +38,15 @@ def relu(x):
 
 @oracle
 def relu6(x):
-    return smaller(relu(x), 6)
+    return any_zero(x) if x == 0 else smaller(relu(x), 6)
 
 
 @oracle
 def relu6_d(x, *, scale=1.0):
-    ceiling = rounded(6 * scale, "float32")
-    return smaller(relu(x), int(gmpy2.trunc(ceiling)) if isinstance(x, int) else ceiling)
+    if isinstance(x, int):  # the ceiling is a float32 before it is truncated, so a scale of 5/6 gives 5
+        return int(gmpy2.trunc(smaller(mpfr(relu(x)), nearest(6 * scale, "float32"))))
+    y = smaller(relu(x), 6 * scale)
+    return any_zero(mpfr(y)) if x == 0 or scale == 0 else y
 
 
 @oracle
@@ -59,8 +66,8 @@ def p_relu(x, weight):
 
 @oracle
 def fused_bias_leaky_relu(x, bias, *, negative_slope=0.2, scale=1.414213562373):
-    total = x + bias
-    return (total if total >= 0 else total * negative_slope) * scale
+    biased = x + bias
+    return (biased if biased >= 0 else biased * negative_slope) * scale
 
 
 # Steps, shrinks and other piecewise polynomials
@@ -100,29 +107,31 @@ def softshrink(input_x, *, lambd=0.5):
 
 
 @oracle
-def shrink(input_x, *, lambd=0.5, bias=0.0, out_dtype="float32"):
-    return _shrunk(input_x, rounded(larger(lambd, 0), out_dtype), rounded(bias, out_dtype))
+def shrink(input_x, *, lambd=0.5, bias=0.0, dtype):
+    return _shrunk(input_x, nearest(larger(lambd, ZERO), dtype), nearest(bias, dtype))
 
 
 @oracle
 def hard_sigmoid(input_x, *, alpha=0.16666666, beta=0.5):
-    line = clamp(alpha * input_x + beta, 0, 1)
-    # An integer result is the float32 result truncated, which makes it 1 at x = 3 with the default alpha.
-    return int(rounded(line, "float32") == 1) if isinstance(input_x, int) else line
+    if isinstance(input_x, int):  # the float32 result truncated, which makes it 1 at x = 3 with the default alpha
+        float32 = arithmetic_of("float32")
+        return int(float32.add(float32.mul(alpha, nearest(input_x, "float32")), beta) >= 1)
+    line = alpha * input_x + beta
+    return any_zero(line) if line == 0 else clamp(line, 0, 1)
 
 
 @oracle
 def hard_swish(x):
-    return mpfr("-0") if x <= -3 else x * smaller(x + 3, 6) / 6
+    return -ZERO if x <= -3 else x * smaller(x + 3, 6) / 6
 
 
 @oracle
 def fast_gelu_v2(x):
-    gap = smaller(mpq("0.7071") * abs(x) - mpq("1.769"), 0)
+    gap = smaller(total(mpfr("0.7071") * abs(x), -mpfr("1.769")), ZERO)
     tail = mpq("0.1444") * gap * gap
     if x + mpq("1e-12") > 0:
         return x * (1 - tail)
-    return mpfr("-0") if tail == 0 else x * tail
+    return -ZERO if tail == 0 else x * tail
 
 
 # Exponential units
@@ -140,13 +149,16 @@ def celu(x, *, alpha1=1.0, alpha2=1.0, alpha3=1.0):
 
 @oracle
 def celu_v2(x, *, alpha=1.0):
-    return larger(x, 0) + smaller(0, alpha * gmpy2.expm1(x / alpha))
+    return any_zero(x if x >= 0 else alpha * gmpy2.expm1(x / alpha))
 
 
 @oracle
-def selu(x):
-    y = SELU_SCALE * (larger(x, 0) + SELU_ALPHA * gmpy2.expm1(smaller(x, 0)))
-    return int(gmpy2.trunc(y)) if isinstance(x, int) else y
+def selu(x, *, dtype):
+    y = SELU_SCALE * (mpfr(x) if x > 0 else SELU_ALPHA * gmpy2.expm1(x))
+    if not isinstance(x, int):
+        return any_zero(y)
+    whole = int(gmpy2.trunc(y))
+    return whole if dtype == "int8" else unless_overflowed(whole, dtype)  # only int8 is documented to wrap
 
 
 # Sigmoids, and x times a sigmoid. The latter are NaN where an infinite x meets a gate of 0, as on the device.
@@ -174,12 +186,12 @@ def bnll(x):
 
 @oracle
 def softplus_v2(x, *, beta=1.0, threshold=20.0):
-    return x if beta * x > threshold else softplus(beta * x) / (beta or 0)  # either zero divides as +0
+    return x if beta * x > threshold else softplus(beta * x) / (beta or ZERO)  # either zero divides as +0
 
 
 @oracle
 def log_sigmoid(x):
-    return 0 - softplus(-x)
+    return any_zero(-softplus(-x))
 
 
 @oracle
@@ -207,7 +219,7 @@ def mish(x):
     return x * gmpy2.tanh(softplus(x))
 
 
-@oracle
+@oracle(cost=4)
 def erfinv(input_x):
     """The root of erf(y) = x, by Newton's method from a float64 guess."""
     if not abs(input_x) < 1:
@@ -216,5 +228,5 @@ def erfinv(input_x):
         return input_x
     y = NormalDist().inv_cdf(float((1 + input_x) / 2)) / gmpy2.sqrt(2)
     for _ in range(3):
-        y -= (gmpy2.erf(y) - input_x) * gmpy2.exp(y * y) * gmpy2.sqrt(gmpy2.const_pi()) / 2
+        y -= (gmpy2.erf(y) - input_x) * gmpy2.exp(y * y) * gmpy2.sqrt(PI) / 2
     return y

@@ -3,13 +3,7 @@
 import gmpy2
 from gmpy2 import mpfr
 
-SMALLEST_NORMAL = mpfr(2) ** -126  # of float32
-_FORMATS = {"float16": gmpy2.ieee(16), "float32": gmpy2.ieee(32)}
-
-
-def rounded(x, dtype):
-    """For the few constants that an operator's definition holds in a narrow type."""
-    return mpfr(x, context=_FORMATS[str(dtype)])
+from tests.oracles.harness import ANY_ZERO, ONE, total
 
 
 def larger(a, b):
@@ -33,6 +27,11 @@ def sign(x):
     return x if x != x else mpfr(gmpy2.sign(x))
 
 
+def any_zero(y):
+    """For a zero that comes out of a minimum or maximum of two zeros."""
+    return ANY_ZERO if y == 0 and not isinstance(y, int) else y
+
+
 def exp(x):
     """Neither 0 nor infinite for a finite x, which can outrun even MPFR's exponent range.
 
@@ -46,4 +45,9 @@ def logistic(x):
 
 
 def average(old, new, decay):
-    return old * decay + new * (1 - decay)
+    return total(old * decay, new * (ONE - decay))
+
+
+def moved_toward(old, new, decay):
+    """The same average written as a step from `old`, which makes it NaN where `old` is infinite."""
+    return total(old, (ONE - decay) * (new - old))
