@@ -1,0 +1,149 @@
+"""The values that a generated suite gives an input: ranges inside its domain, special values, and kinks."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any, TypeAlias
+
+import ml_dtypes
+
+from opgolden.cases.distributions import inner_bounds, limits
+from opgolden.operators.call import Plan
+from opgolden.operators.samples import ordinary_range
+from opgolden.tensors.arithmetic_mode import ieee_arithmetic
+from opgolden.tensors.dtypes import BOOL, F32, F64, DType, is_float
+
+Draw: TypeAlias = dict[str, Any]  # the keys of a `CaseInput` that say how to draw it
+
+BANDS = ("small", "large", "tiny", "huge", "subnormal", "spread")
+CROSSINGS = ("specials", "extremes", "halves")
+_MOST_FULLY_CROSSED = 3
+
+
+def ordinary(plan: Plan, name: str) -> Draw:
+    dtype, declared = plan.inputs[name].dtype, _port(name) in plan.operator.domain
+    if dtype == BOOL:
+        return {"uniform": (0, 1)}
+    if not is_float(dtype):
+        low, high = _domain(plan, name)
+        start = max(low, min(-100, high - 200))
+        return {"uniform": inner_bounds(start, min(high, start + 200), dtype)}
+    if plan.inputs[name].size == 1 and not declared:
+        return {"magnitudes": (0.25, 2)}  # a lone factor near 0 would hide the term that it scales
+    return {"uniform": ordinary_range(plan.operator, name)}
+
+
+def band(plan: Plan, name: str, which: str) -> Draw | None:
+    """Magnitudes of one of `BANDS`, or None if the input's domain holds none."""
+    dtype = plan.inputs[name].dtype
+    if dtype == BOOL:
+        return None
+    low, high = _domain(plan, name)
+    if is_float(dtype):
+        least, greatest = _float_bands(dtype)[which]
+    elif which == "tiny":
+        return {"uniform": (max(low, -2), min(high, 2))} if low < 2 and high > -2 else None
+    elif which == "huge":
+        return {"uniform": inner_bounds(low, high, dtype)}
+    elif which == "spread":
+        least, greatest = 0, limits(dtype)[1]
+    else:
+        return None
+    reaches = {"positive": (max(least, low), min(greatest, high)), "negative": (max(least, -high), min(greatest, -low))}
+    sides = {sign: reach for sign, reach in reaches.items() if reach[0] < reach[1]}
+    if len(sides) == 2 and len(set(sides.values())) == 1:
+        return {"magnitudes": sides["positive"]}
+    widest = max(sides, key=lambda sign: sides[sign][1], default=None)
+    return {"magnitudes": sides[widest], "sign": widest} if widest else None
+
+
+def _float_bands(dtype: DType) -> dict[str, tuple[float, float]]:
+    subnormal, normal, greatest = _landmarks(dtype)
+    return {
+        "small": (1e-4, 1e-2),
+        "large": (2, 1e3),
+        "tiny": (normal, math.sqrt(normal) / 2),  # squares underflow
+        "huge": (math.sqrt(greatest), greatest / 2),  # squares overflow
+        "subnormal": (subnormal, normal),
+        "spread": (normal, greatest / 2),
+    }
+
+
+def _landmarks(dtype: DType) -> tuple[float, float, float]:
+    """The least subnormal, the least normal and the greatest value."""
+    info = ml_dtypes.finfo(F32 if dtype == F64 else dtype)  # the golden has no range to spare beyond float64's
+    return math.ldexp(1, info.minexp - info.nmant), math.ldexp(1, info.minexp), float(info.max)
+
+
+def points(plan: Plan, name: str, which: str) -> list[float]:
+    """The values of one of `CROSSINGS`. Only `specials` leaves the input's domain."""
+    dtype = plan.inputs[name].dtype
+    least, greatest = limits(dtype)
+    listed: Sequence[float]
+    if which == "specials":
+        if is_float(dtype):
+            return [0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan]
+        return [value for value in (0, 1, -1, 2, -2) if least <= value <= greatest]
+    if which == "halves":  # ties for rounding, and equal pairs for comparisons
+        listed = [n / 2 if is_float(dtype) else n for n in range(-6, 7)]
+    elif is_float(dtype):
+        listed = [1.0, *(sign * value for value in _landmarks(dtype) for sign in (1, -1))]
+    else:
+        listed = list(dict.fromkeys([least, least + 1, -1, 0, 1, greatest - 1, greatest]))
+    low, high = _domain(plan, name)
+    return [value for value in listed if low <= value <= high]
+
+
+def crossed(values: dict[str, list[float]]) -> tuple[int, dict[str, Draw]]:
+    """How many elements it takes, and the draws, for every combination; of many inputs, for every pair."""
+    if len(values) <= _MOST_FULLY_CROSSED:
+        size, draws = 1, {}
+        for name, listed in values.items():
+            draws[name] = {"values": listed, "repeat": size}
+            size *= len(listed)
+        return size, draws
+    # Modulo a prime, a + i * b and a + j * b take every pair of values as a and b do.
+    prime = next(n for n in count(max(len(values), *map(len, values.values()))) if all(n % d for d in range(2, n)))
+    return prime**2, {
+        name: {"values": [listed[(a + at * b) % prime % len(listed)] for b in range(prime) for a in range(prime)]}
+        for at, (name, listed) in enumerate(values.items())
+    }
+
+
+def kinks_of(plan: Plan, name: str) -> list[float]:
+    """The input's poles and corners that its dtype can reach, with attributes filled in."""
+    kinks = [
+        plan.attrs[kink.lstrip("-")] * (-1 if kink.startswith("-") else 1) if isinstance(kink, str) else kink
+        for kink in plan.operator.kinks.get(_port(name), ())
+    ]
+    least, greatest = limits(plan.inputs[name].dtype)
+    return [kink for kink in kinks if least <= kink <= greatest]
+
+
+def around(kinks: Sequence[float], dtype: DType) -> list[float]:
+    """Each kink, its two neighbours on either side, and points at growing distances."""
+    least, greatest = limits(dtype)
+    with ieee_arithmetic():
+        near = [value for kink in kinks for value in _near(kink, dtype) if least <= value <= greatest]
+    return sorted(set(near)) + [-0.0] * (is_float(dtype) and 0 in kinks)
+
+
+def _near(kink: float, dtype: DType) -> Iterator[float]:
+    if not is_float(dtype):
+        yield from range(round(kink) - 2, round(kink) + 3)
+        return
+    centre, digits = float(dtype.type(kink)), ml_dtypes.finfo(dtype).nmant
+    # The gap below a power of two is half the one above it. The neighbours of 0 are left to the subnormal cases.
+    gap = math.ldexp(1, math.frexp(centre)[1] - digits - 2) if centre else _landmarks(dtype)[1]
+    distances = [0, gap, 2 * gap, 4 * gap, *(math.ldexp(abs(centre) or 1, -n) for n in range(2, digits, 3))]
+    yield from (float(dtype.type(centre + sign * distance)) for distance in distances for sign in (1, -1))
+
+
+def _port(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _domain(plan: Plan, name: str) -> tuple[float, float]:
+    least, greatest = limits(plan.inputs[name].dtype)
+    low, high = plan.operator.domain.get(_port(name), (least, greatest))
+    return min(max(low, least), greatest), max(min(high, greatest), least)

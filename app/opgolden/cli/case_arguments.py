@@ -1,0 +1,42 @@
+"""The arguments of `gen` and `check`. Nothing heavy is imported, so that `--help` answers at once."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+
+from opgolden.cli.arguments import add_standard_arguments
+
+
+def add_gen_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="OP|FILE", help="an operator, or a TTK CSV or ATK JSON case file")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="the data directory to write, add to or resume")
+    parser.add_argument("--format", choices=["bin", "npy"], default="bin", help="of the data files (default: bin)")
+    parser.add_argument("--size", choices=["small", "full"], help="of an operator's suite (default: small)")
+    parser.add_argument("--seed", type=int, default=0, help="draws other inputs for the same cases (default: 0)")
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="export the cases as a TTK CSV")
+    parser.add_argument("--dry-run", action="store_true", help="say the size, and write nothing")
+    _add_shared_arguments(parser)
+
+
+def add_check_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("directory", type=Path, metavar="DIR", help="a directory that gen wrote, or a TTK dump")
+    parser.add_argument("--csv", "--cases", type=Path, metavar="FILE", help="the case file of a TTK dump")
+    parser.add_argument("--outputs", type=Path, metavar="DIR", help="read device outputs from DIR/<case>/ instead")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write one HTML report of every case")
+    _add_shared_arguments(parser)
+
+
+def _add_shared_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--dtype", help="only the cases with an input of this dtype")
+    parser.add_argument("--match", metavar="TEXT", help="only the cases whose name holds TEXT; * stands for anything")
+    parser.add_argument(
+        "--exclude", metavar="TEXT", action="append", default=[], help="none whose name holds TEXT; may be repeated"
+    )
+    parser.add_argument("--jobs", type=_count, metavar="N", help="cases at once (default: the cores, or 8 with --url)")
+    add_standard_arguments(parser)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 256:
+        raise ArgumentTypeError("must be a whole number from 1 to 256")
+    return int(text)
