@@ -13,6 +13,7 @@ Results. Return a number, or a tuple with one per output (None for the output of
 to a float output, an `int` is wrapped into an integer output, and a bool output takes its truth. Also:
 - `undefined(value)`: nobody defines this element, so the operator must have `verify` leave it out, and no other
   element. It must still write `value`; `undefined()` accepts any. It stands for one output or for all of them.
+- `unstated(a, ...)`: upstream is silent or unsure, so `verify` may leave it out or judge it. It must be one of these.
 - `either(a, b)`: each is right. `either(ZERO, -ZERO)`, or `ANY_ZERO`, is a zero whose sign nothing settles.
 
 The bound is 0.501 ULP, and NaN, infinities and the sign of zero must agree. Where the formula itself subtracts nearly
@@ -48,6 +49,8 @@ DTYPE_KEYWORDS = ("dtype", "out_dtype")
 
 ZERO, ONE, INF, NAN = mpfr(0), mpfr(1), mpfr("inf"), mpfr("nan")
 PI = gmpy2.const_pi(PRECISION)
+# MPFR rounds each function correctly, so one whose result goes into no sum needs few bits: `BRIEF.erfc(x)`.
+BRIEF = gmpy2.context(precision=96)
 
 # Significand bits, and the power of two at which each format overflows.
 _FORMATS = {"float16": (11, 16), "bfloat16": (8, 128), "float32": (24, 128), "float64": (53, 1024)}
@@ -116,11 +119,15 @@ def wrapped(value, dtype):
 
 class Choice(NamedTuple):
     values: tuple  # empty if any will do
-    undefined: bool
+    undefined: bool | None  # whether `verify` must leave the element out; None if it may
 
 
 def undefined(*value):
     return Choice(value, undefined=True)
+
+
+def unstated(*values):
+    return Choice(values, undefined=None)
 
 
 def either(*values):
