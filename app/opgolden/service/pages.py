@@ -1,0 +1,51 @@
+"""The page at `/`, Swagger UI at `/docs`, and their files. They load nothing from another host."""
+
+from typing import Any, get_args
+
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse, Response
+from fastapi.staticfiles import StaticFiles
+
+from opgolden.judge.html import render
+from opgolden.judge.standards import PARAMETERS, Standard
+from opgolden.operators.call import FloatName
+from opgolden.operators.products import PRODUCTS
+from opgolden.tensors.dtypes import DTYPES
+
+_HEADERS = {
+    # Styles may be inline because the report, which the page shows in a frame, carries its own.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",  # or a browser mixes old scripts with a new service
+}
+
+
+class _Files(StaticFiles):
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers.update(_HEADERS)
+        return response
+
+
+def add_pages(app: FastAPI) -> None:
+    """`app` must be made with `docs_url=None` and `redoc_url=None`: the stock pages need a CDN."""
+    index = render(
+        "service/templates/index.html",
+        standards=PARAMETERS,
+        parameters={name: field for name, field in Standard.model_fields.items() if name != "name"},
+        dtypes=[dtype.name for dtype in DTYPES],
+        output_dtypes=get_args(get_args(FloatName)[0]),
+        products=PRODUCTS,
+    )
+    docs = render("service/templates/docs.html")
+
+    @app.get("/", include_in_schema=False)
+    async def index_page() -> HTMLResponse:
+        return HTMLResponse(index, headers=_HEADERS)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs_page() -> HTMLResponse:
+        return HTMLResponse(docs, headers=_HEADERS)
+
+    app.mount("/static", _Files(packages=[("opgolden", "service/static"), ("fastapi_swagger", "resources")]))

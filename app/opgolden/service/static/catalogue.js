@@ -1,0 +1,68 @@
+// The list of operators, its search, and one operator's description.
+import { byId, element } from "./dom.js";
+
+const folded = (text) => text.toLowerCase().replaceAll("_", "");
+let operators = [];
+
+export function setOperators(listed) {
+  operators = listed;
+  showList();
+}
+
+/** Lower is better; null is no match. Names match as the service spells them: any case, no underscores, aclnn. */
+function rank(operator, query) {
+  const names = [operator.name, operator.type].map(folded);
+  const joined = query.replace(/\s/g, "").replace(/^aclnn/, "");
+  const text = folded([...names, operator.family, operator.formula].join(" "));
+  const ranks = [
+    names.includes(joined),
+    names.some((name) => name.startsWith(joined)),
+    names.some((name) => name.includes(joined)),
+    query.split(/\s+/).every((word) => text.includes(word)),
+  ];
+  return ranks.includes(true) ? ranks.indexOf(true) : null;
+}
+
+export function showList() {
+  const query = folded(byId("search").value.trim());
+  const link = ({ name, formula }) => element("a", { href: `#${name}`, className: "mono", title: formula }, name);
+  const found = operators.filter((each) => rank(each, query) !== null);
+  const families = [...new Set(operators.map((each) => each.family))].sort();
+  const links = query
+    ? found.sort((a, b) => rank(a, query) - rank(b, query)).map(link)
+    : families.flatMap((family) => [
+        element("h3", {}, family.replaceAll("_", " ")),
+        ...operators.filter((each) => each.family === family).map(link),
+      ]);
+  byId("operators").replaceChildren(...links);
+  byId("found").value = `${query ? `${found.length} of ` : ""}${operators.length} operators`;
+  markCurrent();
+}
+
+export function markCurrent() {
+  for (const link of byId("operators").querySelectorAll("a")) {
+    link.ariaCurrent = link.hash === location.hash ? "page" : null;
+  }
+  byId("operators").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+}
+
+export function describe(operator) {
+  if (!operator) {
+    const text = "Judge any output against a tensor you trust. The expected tensor may be a wider float.";
+    return [element("h1", {}, "Compare two tensors"), element("p", {}, text)];
+  }
+  const facts = {
+    Dtypes: operator.dtypes,
+    Shapes: operator.shape_rule,
+    Products: operator.products,
+    "Strict allows": operator.strict,
+  };
+  const lines = (value) => [value].flat().map((line) => element("div", {}, typeof line === "string" ? line : JSON.stringify(line)));
+  const fact = ([name, value]) => [element("dt", {}, name), element("dd", {}, lines(value))];
+  return [
+    element("h1", {}, operator.name, " ", element("small", {}, `${operator.type} · ${operator.family}`)),
+    element("pre", {}, operator.formula),
+    ...operator.notes.map((note) => element("p", {}, note)),
+    element("dl", {}, Object.entries(facts).map(fact)),
+  ];
+}
