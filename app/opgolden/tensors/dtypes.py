@@ -25,6 +25,7 @@ HALVES = (F16, BF16)
 FLOATS = (F32, F16, BF16)  # those a device computes in; float64 is named on its own
 INTEGERS = (I8, I16, I32, I64, U8, U16, U32, U64)
 DTYPES = (*FLOATS, F64, *INTEGERS, BOOL)
+NAMES = {dtype: dtype.name for dtype in DTYPES}  # numpy works the name out anew each time
 MAX_RANK = 8
 MAX_ELEMENTS = 2**48  # far past any memory, and small enough that no byte count overflows
 
@@ -61,6 +62,8 @@ class TensorSpec(NamedTuple):
 
 def parse_dtype(spelling: object, field: str | None = None) -> DType:
     """Read `float16`, `fp16`, `DT_BF16`, `torch.bfloat16`, a numpy dtype and the like."""
+    if type(spelling) is str and spelling in _BY_NAME:
+        return _BY_NAME[spelling]
     if isinstance(spelling, np.dtype) or (isinstance(spelling, type) and issubclass(spelling, np.generic)):
         spelling = np.dtype(spelling).name
     name = str(spelling).strip().lower().rpartition(".")[2].removeprefix("dt_").removeprefix("acl_")

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -19,6 +19,17 @@ Untyped: TypeAlias = Callable[[DType], Array]
 NON_FINITE = {"NaN": np.nan, "nan": np.nan, "Infinity": np.inf, "inf": np.inf, "-Infinity": -np.inf, "-inf": -np.inf}
 # The one float32 whose shortest digits land on a tie in float64, and would then round to its neighbour.
 _AWKWARD_DIGITS = 7.038531e-26
+
+
+@dataclass(frozen=True)
+class Bare:
+    """The `Untyped` of a Python number or list."""
+
+    value: Any
+    field: str
+
+    def __call__(self, dtype: DType) -> Array:
+        return from_nested(self.value, dtype, self.field)
 
 
 def as_tensor(value: Any, field: str) -> Array | Untyped:
@@ -39,7 +50,7 @@ def as_tensor(value: Any, field: str) -> Array | Untyped:
         except (TypeError, RuntimeError) as error:
             raise InvalidInput("invalid_data", field, f"must be a dense torch tensor on the CPU: {error}") from None
         return array
-    return partial(from_nested, value, field=field)
+    return Bare(value, field)
 
 
 def typed(tensor: Array | Untyped, dtype: DType) -> Array:
@@ -58,7 +69,7 @@ def from_flat(items: list[Any], dtype: DType, field: str) -> Array:
     if any(issubclass(kind, np.generic) for kind in kinds):
         return from_flat([item.item() if isinstance(item, np.generic) else item for item in items], dtype, field)
     if kinds & {list, tuple}:
-        raise _ragged(field)
+        raise ragged(field)
     if is_float(dtype):
         if not kinds <= {int, float}:
             items = [NON_FINITE.get(item, item) if type(item) is str else item for item in items]
@@ -100,7 +111,7 @@ def _flatten(value: Any, field: str) -> tuple[list[Any], Shape]:
     while items and isinstance(items[0], list | tuple):
         length = len(items[0])
         if not set(map(type, items)) <= {list, tuple} or set(map(len, items)) != {length}:
-            raise _ragged(field)
+            raise ragged(field)
         shape.append(length)
         if len(shape) > MAX_RANK:
             raise InvalidInput("invalid_shape", field, f"rank must be at most {MAX_RANK}; the lists nest deeper")
@@ -108,7 +119,7 @@ def _flatten(value: Any, field: str) -> tuple[list[Any], Shape]:
     return items, tuple(shape)
 
 
-def _ragged(field: str) -> InvalidInput:
+def ragged(field: str) -> InvalidInput:
     return InvalidInput("ragged_data", field, "is ragged; lists at one depth must all have the same length")
 
 

@@ -1,0 +1,132 @@
+"""A declaration as data: the listing, OpenAPI, the command line and the reference all render this."""
+
+import math
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from opgolden.operators.call import Plan
+from opgolden.operators.declaration import Operator
+from opgolden.operators.samples import base_attrs, ordinary_range, sample_plan
+from opgolden.tensors.dtypes import BOOL, DTYPES, DType, TensorSpec, is_float
+
+_EXAMPLE_SHAPES = [(3,), (1, 3), (1, 3, 1), (1, 3, 1, 1), (1,)]
+
+
+class InputDescription(BaseModel):
+    name: str
+    kind: str = Field(description="`tensor`, `scalar` (holds one element) or `list` (sent as x.0, x.1, ...).")
+    optional: bool
+    dtypes: list[str]
+
+
+class OutputDescription(BaseModel):
+    name: str
+    dtypes: list[str]
+
+
+class AttributeDescription(BaseModel):
+    name: str
+    type: str
+    required: bool
+    default: Any
+    choices: list[str]
+
+
+class Description(BaseModel):
+    name: str
+    type: str = Field(description="The graph type.")
+    family: str
+    formula: str
+    notes: list[str] = Field(description="Special values, and each choice made where upstream is silent or at odds.")
+    inputs: list[InputDescription]
+    outputs: list[OutputDescription]
+    attrs: list[AttributeDescription]
+    dtypes: str = Field(description="Which dtypes go together.")
+    shape_rule: str
+    requires: list[str] = Field(description="Further rules on attributes and optional inputs.")
+    products: dict[str, list[str]] = Field(description="The chips that run it, each with the dtypes that it lacks.")
+    strict: str = Field(description="What the `strict` standard allows it.")
+    upstream: dict[str, Any] = Field(description="The standard it is accepted on.")
+    example: dict[str, Any] | None = Field(description="A JSON request that runs.")
+
+
+@cache
+def describe(operator: Operator) -> Description:
+    rows = operator.rows
+
+    def names(dtypes: list[DType]) -> list[str]:
+        return [dtype.name for dtype in DTYPES if dtype in dtypes]
+
+    return Description(
+        name=operator.name,
+        type=operator.type,
+        family=operator.family,
+        formula=operator.summary,
+        notes=operator.notes,
+        inputs=[
+            InputDescription(
+                name=port.name,
+                kind=port.kind,
+                optional=port.optional,
+                dtypes=names([row.inputs[port.name] for row in rows]),
+            )
+            for port in operator.inputs
+        ],
+        outputs=[
+            OutputDescription(name=name, dtypes=[] if operator.result_dtype else names([r.outputs[name] for r in rows]))
+            for name in operator.outputs
+        ],
+        attrs=[
+            AttributeDescription(
+                name=name,
+                type=each.kind,
+                required=each.required,
+                default=None if each.required or each.kind == "count" else _strict_json(each.default),
+                choices=list(each.choices),
+            )
+            for name, each in operator.attributes.declared.items()
+        ],
+        dtypes=str(operator.dtypes),
+        shape_rule=operator.shapes.text,
+        requires=list(operator.requires),
+        products={product: names(list(lacking)) for product, lacking in operator.products.lacking.items()},
+        strict=str(operator.strict),
+        upstream=dict(operator.upstream),
+        example=_example(operator),
+    )
+
+
+def _strict_json(value: Any) -> Any:
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def example_plan(operator: Operator) -> Plan | None:
+    samples = (
+        sample_plan(operator, operator.rows[0], shape, with_optional=with_optional, list_length=2)
+        for with_optional in (True, False)
+        for shape in _EXAMPLE_SHAPES
+    )
+    return next(filter(None, samples), None)
+
+
+def _example(operator: Operator) -> dict[str, Any] | None:
+    if (sample := example_plan(operator)) is None:
+        return None
+    inputs = {
+        name: {"dtype": spec.dtype.name, "shape": list(spec.shape), "data": _example_data(operator, name, spec, turn)}
+        for turn, (name, spec) in enumerate(sample.inputs.items())
+    }
+    attrs = {name: _strict_json(value) for name, value in base_attrs(operator).items()}
+    return {"inputs": inputs, "attrs": attrs} if attrs else {"inputs": inputs}
+
+
+def _example_data(operator: Operator, name: str, spec: TensorSpec, turn: int) -> list[Any]:
+    low, high = ordinary_range(operator, name)
+    values = [low + (high - low) * (0.75, 0.25, 0.875)[(at + turn) % 3] for at in range(spec.size)]
+    if is_float(spec.dtype):
+        return [float(f"{value:.4g}") for value in values]
+    if spec.dtype == BOOL:
+        return [value > 0 for value in values]
+    return [abs(round(value)) if spec.dtype.kind == "u" else round(value) for value in values]

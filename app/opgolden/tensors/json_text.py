@@ -1,0 +1,109 @@
+"""JSON text as Python values, except that long lists of numbers stay text until their dtype is known."""
+
+import json
+import math
+import re
+import secrets
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+from opgolden.errors import InvalidInput, OpgoldenError, TooLarge, UnreadableInput, shown
+
+DEFAULT_DEPTH = 16
+MOST_VALUES = 200_000  # outside long lists; each becomes a Python object
+_LONG = 256
+_AT_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\[")
+_AFTER_KEY = re.compile(rb":\s*+\[")
+_STAND_IN = secrets.token_hex(8)  # a key that no document has
+
+
+class LongList:
+    """`text[start:stop]`, which holds no object. It has not been checked yet."""
+
+    def __init__(self, text: bytes, start: int, stop: int) -> None:
+        self.text, self.start, self.stop = text, start, stop
+
+    def parsed(self, field: str) -> Any:
+        return loads(self.text[self.start : self.stop], field)
+
+    def __repr__(self) -> str:
+        return "[...]"
+
+
+def loads_keeping_long_lists(text: bytes, field: str, max_depth: int = DEFAULT_DEPTH) -> Any:
+    lists = _long_lists(text)
+    pieces, kept_from = [], 0
+    for at, each in enumerate(lists):
+        pieces += [text[kept_from : each.start], f'{{"{_STAND_IN}":{at}}}'.encode()]
+        kept_from = each.stop
+    return loads(b"".join([*pieces, text[kept_from:]]), field, max_depth, lists)
+
+
+def _long_lists(text: bytes) -> list[LongList]:
+    """A list of numbers ends at the last `]` before the next key or `}`, which is far quicker to find than to parse.
+
+    A wrong guess, which takes a string with brackets in it, leaves text that does not parse.
+    """
+    lists, at = [], 0
+    for _ in range(MOST_VALUES):
+        if not (opening := (_AT_START.match(text) if not at else None) or _AFTER_KEY.search(text, at)):
+            break
+        start = opening.end() - 1
+        at = _first(text, b"}", start, _first(text, b":", start, len(text)))
+        stop = text.rfind(b"]", start, at) + 1
+        if stop - start > _LONG and text.find(b"{", start, at) < 0:
+            lists.append(LongList(text, start, stop))
+    return lists
+
+
+def _first(text: bytes, mark: bytes, start: int, stop: int) -> int:
+    found = text.find(mark, start, stop)
+    return stop if found < 0 else found
+
+
+def loads(text: bytes, field: str, max_depth: int = DEFAULT_DEPTH, lists: list[LongList] | None = None) -> Any:
+    """Reads bare NaN and Infinity. Refuses a key given twice, and a number too large for float64."""
+    containers = text.count(b"[") + text.count(b"{")
+    if containers + text.count(b",") > MOST_VALUES:
+        detail = f"has over {MOST_VALUES} values besides its tensors' data, which must be plain lists in UTF-8"
+        raise TooLarge("json_too_large", field, detail)
+
+    def as_object(pairs: list[tuple[str, Any]]) -> Any:
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            twice = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise InvalidInput("given_twice", field, f"has the key {shown(twice)} twice in one object; keep one")
+        return lists[members[_STAND_IN]] if lists and _STAND_IN in members else members
+
+    def as_float(digits: str) -> float:
+        if math.isinf(number := float(digits)):
+            raise InvalidInput("value_out_of_range", field, f'{shown(digits)} is too large; write "Infinity" for inf')
+        return number
+
+    try:
+        value = json.loads(text, object_pairs_hook=as_object, parse_float=as_float)
+    except OpgoldenError:
+        raise
+    except RecursionError:
+        raise _too_deep(field, max_depth) from None
+    except json.JSONDecodeError as error:
+        near = shown(error.doc[max(error.pos - 20, 0) : error.pos + 20].replace(_STAND_IN, "..."))
+        raise UnreadableInput("invalid_json", field, f"is not JSON: {error.msg} near {near}") from None
+    except ValueError as error:
+        raise UnreadableInput("invalid_json", field, f"is not JSON: {error}") from None
+    if containers > max_depth and _nests_deeper(value, max_depth):
+        raise _too_deep(field, max_depth)
+    return value
+
+
+def _nests_deeper(value: Any, depth: int) -> bool:
+    level = [value]
+    for _ in range(depth):
+        inner = (each.values() if type(each) is dict else each for each in level if type(each) in (dict, list))
+        level = list(chain.from_iterable(inner))
+    return any(type(each) in (dict, list) for each in level)
+
+
+def _too_deep(field: str, max_depth: int) -> TooLarge:
+    return TooLarge("json_too_deep", field, f"nests deeper than the {max_depth} levels set by OPGOLDEN_MAX_JSON_DEPTH")
