@@ -7,9 +7,10 @@ ENV PATH=/opt/opgolden/bin:$PATH PIP_NO_CACHE_DIR=1
 WORKDIR /source
 # Dependencies first, so that a change to the code reuses their layer.
 COPY requirements.txt .
-RUN pip install --only-binary :all: -r requirements.txt
+RUN pip install --no-deps --only-binary :all: -r requirements.txt
 COPY pyproject.toml README.md ./
 COPY app app
+# The check fails if requirements.txt leaves a dependency out.
 RUN pip install --no-deps . && pip check
 
 FROM ${BASE}

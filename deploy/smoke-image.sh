@@ -12,14 +12,14 @@ set -- --volume "$root/deploy:/smoke:ro" --volume "$root/examples:/operators:ro"
 case $engine in
 docker)
     docker build ${BASE:+--build-arg "BASE=$BASE"} --tag "$image" "$root"
-    docker run --rm --read-only --network none "$@" --entrypoint python "$image" /smoke/smoke.py
+    docker run --rm --read-only --network none "$@" --entrypoint python "$image" /smoke/smoke.py --not-root
     ;;
 buildah)
     # The OCI format has no place for a health check.
     buildah bud --format docker ${BASE:+--build-arg "BASE=$BASE"} --tag "$image" "$root"
     container=$(buildah from --pull-never "$image")
     trap 'buildah rm "$container" >/dev/null' EXIT
-    buildah run "$@" "$container" -- python /smoke/smoke.py
+    buildah run "$@" "$container" -- python /smoke/smoke.py --not-root
     ;;
 *)
     echo "usage: $0 docker|buildah" >&2

@@ -51,14 +51,17 @@ export function describe(operator) {
     const text = "Judge any output against a tensor you trust. The expected tensor may be a wider float.";
     return [element("h1", {}, "Compare two tensors"), element("p", {}, text)];
   }
+  const product = ([id, lacking]) => (lacking.length ? `${id} (no ${lacking.join(", ")})` : id);
+  const { name: upstream, ...limits } = operator.upstream;
   const facts = {
     Dtypes: operator.dtypes,
     Shapes: operator.shape_rule,
-    Products: operator.products,
-    "Strict allows": operator.strict,
+    Requires: operator.requires.join("; "),
+    Products: Object.entries(operator.products).map(product).join(", "),
+    "Strict standard": operator.strict,
+    "Upstream standard": [upstream, ...Object.entries(limits).map((limit) => limit.join(" "))].join(", "),
   };
-  const lines = (value) => [value].flat().map((line) => element("div", {}, typeof line === "string" ? line : JSON.stringify(line)));
-  const fact = ([name, value]) => [element("dt", {}, name), element("dd", {}, lines(value))];
+  const fact = ([name, text]) => text && [element("dt", {}, name), element("dd", {}, text)];
   return [
     element("h1", {}, operator.name, " ", element("small", {}, `${operator.type} · ${operator.family}`)),
     element("pre", {}, operator.formula),

@@ -15,9 +15,10 @@ export class TensorTable {
     this.onFiles = (files, row) => attempt(() => this.place(files, row));
     const pair = ["actual", "expected"].map((name) => ({ name }));
     const outputs = operator?.outputs ?? [];
+    const example = operator?.example && linkButton("Fill in the example", onExample);
     const groups = operator
       ? [
-          this.#group(["Inputs", linkButton("Fill in the example", onExample)], "inputs.", operator.inputs),
+          this.#group(["Inputs", example], "inputs.", operator.inputs),
           this.#group("What the device wrote", "actual.", outputs),
           this.#group("Benchmark (left out, it is the operator in float32 steps)", "benchmark.", outputs),
         ]
