@@ -7,7 +7,7 @@ Callers hold `ieee_arithmetic`.
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from opgolden.tensors.dtypes import BOOL, F64, I32, I64, U16, U32, U64, Array, DType, bits_of, is_float
 from opgolden.tensors.rounding import round_into
 
+float_info: Callable[[DType], Any] = ml_dtypes.finfo  # numpy's does not know bfloat16
 _KNOT_BITS = 14
 _WIDEST_NORMAL = 4.5  # in standard deviations
 
@@ -27,7 +28,7 @@ class Distribution(NamedTuple):
 def limits(dtype: DType) -> tuple[float, float]:
     """The least and greatest finite values, as ints unless the dtype is a float."""
     if is_float(dtype):
-        greatest = float(ml_dtypes.finfo(dtype).max)
+        greatest = float(float_info(dtype).max)
         return -greatest, greatest
     return (0, 1) if dtype == BOOL else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
@@ -39,11 +40,12 @@ def inner_bounds(low: float, high: float, dtype: DType) -> tuple[float, float]:
     if not is_float(dtype):
         return min(math.ceil(low), math.floor(high)), math.floor(high)
     last = _round_down(high, dtype)
-    return min(-_round_down(-low, dtype), last), last
+    # Never -0.0: which of two zeros `np.clip` returns depends on the processor.
+    return min(0.0 - _round_down(-low, dtype), last), last
 
 
 def _round_down(value: float, dtype: DType) -> float:
-    info = ml_dtypes.finfo(dtype)
+    info = float_info(dtype)
     spacing = math.ldexp(1, max(math.frexp(value)[1] - 1, info.minexp) - info.nmant)
     steps = value / spacing
     return (math.floor(steps) if steps or value >= 0 else -1) * spacing

@@ -1,0 +1,125 @@
+"""A TTK table as people save it, to rows of cells by column name."""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from opgolden.errors import UnreadableInput
+
+ATTRIBUTE_COLUMNS = ("attributes", *(f"attributes{number}" for number in range(1, 10)))
+OLDER_ATTRIBUTE_COLUMNS = ("other_compilation_params", "other_runtime_params")
+_READ_COLUMNS = {
+    "testcase_name", "op_name", "is_enabled", "input_shapes", "input_dtypes", "input_formats", "input_data_ranges",
+    "output_shapes", "output_dtypes", "output_inplace_indexes", "precision_tolerances", "absolute_precision",
+    "manual_input_binaries", *ATTRIBUTE_COLUMNS, *OLDER_ATTRIBUTE_COLUMNS,
+}  # fmt: skip
+_OLDER_NAMES = {
+    "stc_inputs": "input_shapes",
+    "stc_outputs": "output_shapes",
+    "stc_input_dtypes": "input_dtypes",
+    "stc_input_formats": "input_formats",
+    "manual_input_data_binaries": "manual_input_binaries",
+}
+_DELIMITERS = ",;\t|"
+_OP_NAME = re.compile(r"\bop[_ -]name\b", re.IGNORECASE)
+_MAX_LINES_IN_A_ROW = 32
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # trimmed, with a key for every column of the header
+    fault: str | None  # why the cells cannot be trusted
+
+
+def rows_of(text: str) -> Iterator[Row]:
+    """Every row under a header that is not blank. A later header starts a new table, as after `cat *.csv`."""
+    lines = enumerate(io.StringIO(text, newline=""), 1)
+    ahead: deque[tuple[int, str]] = deque()
+    columns: list[str] = []
+    delimiter = ","
+    while first := (ahead.popleft() if ahead else next(lines, None)):
+        number, line = first
+        if header := _header(line, number):
+            columns, delimiter = header
+        elif columns and line.strip(f' \t\r\n"{delimiter}'):
+            cells, fault = _split([line], delimiter), None
+            if not cells:
+                fault = f"a cell is longer than {csv.field_size_limit()} characters"
+            elif cells[-1].endswith(("\r", "\n")):  # the line ends inside quotes
+                while len(ahead) < _MAX_LINES_IN_A_ROW and (more := next(lines, None)):
+                    ahead.append(more)
+                whole = _over_several_lines(line, ahead, delimiter, len(columns))
+                cells, fault = whole or cells, None if whole else "a double quote is never closed"
+            elif not line.endswith(("\r", "\n")) and _READ_COLUMNS.intersection(columns[len(cells) :]):
+                fault = f"the file ends after {len(cells)} of this row's {len(columns)} cells; it may be cut short"
+            if fault or any(cell.strip() for cell in cells):
+                yield _row(number, columns, cells, fault)
+    if not columns:
+        raise _no_header(text)
+
+
+def _split(lines: list[str], delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _over_several_lines(line: str, ahead: deque[tuple[int, str]], delimiter: str, width: int) -> list[str] | None:
+    """A row with line breaks in its cells, taken out of `ahead`. None for a stray quote, which must eat no rows."""
+    reader = csv.reader([line, *(text for _, text in ahead)], delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        cells = next(reader)
+    except csv.Error:
+        return None
+    if any(cells[width:]):
+        return None
+    for _ in range(reader.line_num - 1):
+        ahead.popleft()
+    return cells
+
+
+def _header(line: str, number: int) -> tuple[list[str], str] | None:
+    if not _OP_NAME.search(line):
+        return None
+    for delimiter in _DELIMITERS:
+        cells = _split([line.lstrip("\ufeff")], delimiter)
+        names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+        if "op_name" in names and len(_READ_COLUMNS.intersection(_OLDER_NAMES.get(name, name) for name in names)) > 1:
+            current = {older: name for older, name in _OLDER_NAMES.items() if name not in names}
+            names = [current.get(name, name) for name in names]
+            if repeated := sorted(name for name in _READ_COLUMNS if names.count(name) > 1):
+                detail = f"line {number} has more than one {repeated[0]} column; keep one"
+                raise UnreadableInput("unreadable_case_file", None, detail)
+            while not names[-1]:
+                names.pop()
+            return names, delimiter
+    return None
+
+
+def _row(number: int, columns: list[str], cells: list[str], fault: str | None) -> Row:
+    cells = [cell.strip() for cell in cells]
+    while len(cells) > len(columns) and not cells[-1]:
+        cells.pop()
+    if (extra := len(cells) - len(columns)) > 0:
+        if "remark" in columns:  # the one cell of free text, where people forget to quote a comma
+            at = columns.index("remark")
+            cells[at : at + extra + 1] = [",".join(cells[at : at + extra + 1])]
+        else:
+            fault = fault or f"it has {len(cells)} cells under {len(columns)} columns; quote cells that hold commas"
+    return Row(number, dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False)), fault)
+
+
+def _no_header(text: str) -> UnreadableInput:
+    if "api_name" in text[:4096].lower():
+        detail = (
+            "this is an ACLNN or end-to-end table (it has api_name); only TTK kernel tables, with op_name, are read"
+        )
+    elif "\0" in text[:4096]:
+        detail = "this is not UTF-8 text; save a workbook or UTF-16 file as CSV UTF-8, and unpack an archive"
+    else:
+        detail = "must be a TTK kernel CSV, whose header has op_name and input_shapes, or an ATK JSON array"
+    return UnreadableInput("unreadable_case_file", None, detail)

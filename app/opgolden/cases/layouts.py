@@ -1,0 +1,27 @@
+"""What a tensor's memory layout (TTK's `format`) means for an element-wise operator."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from opgolden.errors import InvalidInput, shown
+from opgolden.operators.call import Plan
+from opgolden.operators.declaration import Operator
+
+_NAMED_AXES = frozenset(["ND", "NCL", "NCHW", "NCDHW", "NHWC", "NDHWC", "HWCN", "DHWCN"])
+
+
+def attrs_in_layout(operator: Operator, attrs: Mapping[str, Any], layout: Any) -> dict[str, Any]:
+    """On the device, the layout that the first input is stored in overrules a `data_format` attribute."""
+    declared = operator.attributes.declared.get("data_format")
+    return {**attrs, "data_format": layout} if declared and layout in declared.choices else dict(attrs)
+
+
+def require_plain_axes(plan: Plan, layouts: Mapping[str, Any]) -> None:
+    """Blocked layouts split the channel axis, which matters only where inputs line up with particular axes."""
+    if all(shape == plan.inputs[name].shape or math.prod(shape) == 1 for name, shape in plan.aligned.items()):
+        return
+    for name, layout in layouts.items():
+        if isinstance(layout, str) and layout not in _NAMED_AXES:
+            detail = f"{plan.operator.name} works along an axis, and {name} has the layout {shown(layout)}; use ND"
+            raise InvalidInput("unsupported_layout", "input_formats", detail)

@@ -1,0 +1,88 @@
+"""Our goldens inside TTK: `ttk kernel ... --plugin "$(python -m opgolden.ttk_plugin)"`.
+
+TTK looks for a class called like `HypotTestSpec`, so this module makes one for every operator.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from opgolden.cases.layouts import attrs_in_layout, require_plain_axes
+from opgolden.engine.evaluator import evaluate
+from opgolden.operators.call import Call, Options, bind, named_inputs
+from opgolden.operators.declaration import Operator
+from opgolden.operators.registry import every_operator, find
+from opgolden.tensors.arithmetic_mode import ieee_arithmetic
+from opgolden.tensors.dtypes import BF16, F16, F32, F64, Array, DType, dtype_of, is_float, parse_dtype
+from opgolden.tensors.values import typed
+
+_WIDENED_FROM = {F32: (BF16, F16), F64: (F32,)}
+
+
+def golden(op: str, /, *inputs: Any, **keywords: Any) -> list[Array | None]:
+    """The exact outputs for TTK's arguments, rounded once to its `output_dtypes`. None is an absent output."""
+    operator = find(op)
+    arrays = {name: typed(tensor, F32) for name, tensor in named_inputs(operator, inputs, {}).items()}
+    layouts = dict(zip(operator.ports, keywords.get("input_formats") or (), strict=False))
+    given = {name: keywords[name] for name in operator.attributes.declared if keywords.get(name) is not None}
+    options = Options.of({"attrs": attrs_in_layout(operator, given, next(iter(layouts.values()), None))})
+    promoted = str(keywords.get("golden_mode")).lower().endswith("promote")
+    plan, arrays_before = bind(operator, _before_widening(operator, arrays, promoted), options)
+    require_plain_axes(plan, layouts)
+    wanted = _float_dtypes(operator, keywords.get("output_dtypes") or ())
+    outputs = {
+        name: wanted.get(name, (F32 if dtype.itemsize == 2 else F64) if promoted else dtype)
+        for name, dtype in plan.outputs.items()
+        if is_float(dtype)
+    }
+    results = evaluate(Call(replace(plan, outputs={**plan.outputs, **outputs}), arrays_before))
+    return [results.get(name) for name in operator.outputs]
+
+
+def _float_dtypes(operator: Operator, spellings: Sequence[Any]) -> dict[str, DType]:
+    named = {name: parse_dtype(each) for name, each in zip(operator.outputs, spellings, strict=False) if each}
+    return {name: dtype for name, dtype in named.items() if is_float(dtype)}
+
+
+def _before_widening(operator: Operator, arrays: Mapping[str, Array], promoted: bool) -> Mapping[str, Array]:
+    """The same values in dtypes that the operator takes. TTK does not say what they were before it widened them."""
+    if not promoted and any(_fits(row.inputs, {n: [dtype_of(a)] for n, a in arrays.items()}) for row in operator.rows):
+        return arrays
+    narrower = {name: list(_exact_in(array)) for name, array in arrays.items()}
+    as_given = {name: [dtype_of(array)] for name, array in arrays.items()}
+    for choices in ({n: narrower[n] or as_given[n] for n in arrays}, {n: narrower[n] + as_given[n] for n in arrays}):
+        # Where both halves would do, bfloat16 is the safe one: it has no narrow range for a kernel to clamp to.
+        for row in sorted(operator.rows, key=lambda row: F16 in row.inputs.values()):
+            if _fits(row.inputs, choices):
+                with ieee_arithmetic():
+                    return {n: array.astype(row.inputs[n.partition(".")[0]], copy=False) for n, array in arrays.items()}
+    return arrays
+
+
+def _fits(row: Mapping[str, DType], choices: Mapping[str, Sequence[DType]]) -> bool:
+    return all(row[name.partition(".")[0]] in dtypes for name, dtypes in choices.items())
+
+
+def _exact_in(array: Array) -> Iterator[DType]:
+    """The dtypes that TTK widens to this array's, and that hold all its values."""
+    for dtype in _WIDENED_FROM.get(dtype_of(array), ()):
+        with ieee_arithmetic():
+            exact = np.array_equal(array.astype(dtype).astype(array.dtype), array, equal_nan=True)
+        if exact:
+            yield dtype
+
+
+def _test_spec(op: str) -> type:
+    def operator_golden(*inputs: Any, **keywords: Any) -> list[Array | None]:
+        return golden(op, *inputs, **keywords)
+
+    name = "".join(word.capitalize() for word in op.split("_")) + "TestSpec"
+    return type(name, (), {"golden": staticmethod(operator_golden)})
+
+
+globals().update({spec.__name__: spec for spec in (_test_spec(each.name) for each in every_operator())})
+
+if __name__ == "__main__":
+    print(__file__)
