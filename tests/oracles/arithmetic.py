@@ -71,7 +71,7 @@ def bias_add(x, bias, *, data_format="NHWC"):
 def adds(x, *, value, dtype):
     if not is_integer(x):
         return x + value
-    y = gmpy2.trunc(x + value)
+    y = gmpy2.rint_trunc(x + value)
     if dtype == "int16" or gmpy2.is_nan(y) or fits(y, dtype):
         return whole(y, dtype)
     return unstated(saturated(y, dtype))
@@ -101,7 +101,7 @@ def mul_no_nan(x1, x2):
 def muls(x, *, value, dtype):
     if not is_integer(x):
         return x * value
-    return whole((gmpy2.round_away if dtype == "int64" else gmpy2.trunc)(x * value), dtype)
+    return whole((gmpy2.rint_round if dtype == "int64" else gmpy2.rint_trunc)(x * value), dtype)
 
 
 @oracle
@@ -162,13 +162,13 @@ def real_div(x1, x2, *, out_dtype):
 def floor_div(x1, x2):
     if is_integer(x1):
         return x1 // x2 if x2 else undefined()
-    return gmpy2.floor(x1 / x2)
+    return gmpy2.rint_floor(x1 / x2)
 
 
 @oracle
 def truncate_div(x1, x2, *, dtype):
     if not is_integer(x1, x2):
-        return gmpy2.trunc(mpfr(x1) / mpfr(x2))
+        return gmpy2.rint_trunc(mpfr(x1) / mpfr(x2))
     if x2 == 0:
         return undefined(2**32 - 1 if dtype == "int64" and 0 <= x1 < 2**63 - 1 else -1)
     return toward_zero(x1, x2)
@@ -203,12 +203,12 @@ def gcd(x1, x2):
 
 @oracle
 def ceil(x):
-    return gmpy2.ceil(x)
+    return gmpy2.rint_ceil(x)
 
 
 @oracle
 def floor(x):
-    return gmpy2.floor(x)
+    return gmpy2.rint_floor(x)
 
 
 @oracle
@@ -218,7 +218,7 @@ def rint(x):
 
 @oracle
 def trunc(input_x):
-    return input_x if is_integer(input_x) else gmpy2.trunc(input_x)
+    return input_x if is_integer(input_x) else gmpy2.rint_trunc(input_x)
 
 
 @oracle
@@ -243,7 +243,7 @@ def cast(x, *, dst_type, dtype, out_dtype):
         return x != 0 if out_dtype == "bool" else x
     if gmpy2.is_nan(x):
         return 0
-    y, int32 = gmpy2.trunc(x), np.dtype("int32")
+    y, int32 = gmpy2.rint_trunc(x), np.dtype("int32")
     if fits(y, out_dtype):
         return int(y)
     if out_dtype not in ("int8", "int16"):

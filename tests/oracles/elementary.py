@@ -92,7 +92,7 @@ def tan(x):
     y = BRIEF.tan(mpfr(x))
     if not is_integer(x):
         return y
-    return int(gmpy2.trunc(y)) if abs(x) < 10**7 else unstated(int(gmpy2.trunc(y)))
+    return int(gmpy2.rint_trunc(y)) if abs(x) < 10**7 else unstated(int(gmpy2.rint_trunc(y)))
 
 
 @oracle

@@ -53,7 +53,7 @@ def addcmul(input_data, x1, x2, value):
 @oracle
 def axpy(x1, x2, *, alpha, dtype):
     y = x1 + alpha * x2
-    return whole(gmpy2.trunc(y), dtype) if is_integer(x1) else y
+    return whole(gmpy2.rint_trunc(y), dtype) if is_integer(x1) else y
 
 
 @oracle

@@ -32,7 +32,7 @@ def ndtri(x):
     return y
 
 
-@oracle(cost=3)
+@oracle(cost=2)
 def dawsn(x):
     if x == 0 or not gmpy2.is_finite(x):
         return NAN if gmpy2.is_nan(x) else ZERO
@@ -46,12 +46,12 @@ def _scaled_bessel(order, x):
     return via_mpmath(lambda t: mpmath.besseli(order, t) * mpmath.exp(-t), abs(x))
 
 
-@oracle(cost=3)
+@oracle(cost=2)
 def bessel_i0e(x):
     return _scaled_bessel(0, x)
 
 
-@oracle(cost=3)
+@oracle(cost=2)
 def bessel_i1e(x):
     return gmpy2.copy_sign(_scaled_bessel(1, x), x)
 
@@ -63,12 +63,12 @@ def _fresnel(integral, x):
     return gmpy2.copy_sign(ONE / 2, x) if abs(x) > 2**50 else via_mpmath(integral, x)
 
 
-@oracle(cost=3)
+@oracle(cost=2)
 def fresnel_cos(x):
     return _fresnel(mpmath.fresnelc, x)
 
 
-@oracle(cost=3)
+@oracle(cost=2)
 def fresnel_sin(x):
     return _fresnel(mpmath.fresnels, x)
 
@@ -86,7 +86,7 @@ def spence(x):
 
 
 def _at_a_pole_of_gamma(x):
-    return x <= 0 and x == gmpy2.floor(x)
+    return x <= 0 and x == gmpy2.rint_floor(x)
 
 
 @oracle(cost=2)
