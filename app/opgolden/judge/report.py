@@ -48,7 +48,7 @@ class Element(_Part):
     expected: Value = Field(description="The golden, rounded to the output dtype.")
     unrounded: Number | None = Field(description="The golden before that rounding, where the standard uses it.")
     actual: Value
-    ulp: Number = Field(description="The error. `Infinity` where NaN or inf disagree.")
+    ulp: Number = Field(description="The error, as `max_ulp` counts it. `Infinity` where NaN or inf disagree.")
 
 
 class Metric(_Part):
@@ -63,17 +63,19 @@ class Metric(_Part):
 
 class HistogramBin(_Part):
     label: str
-    up_to: float | None = Field(description="Holds errors over the previous bin's `up_to` ULP. Null in the last.")
+    up_to: int | None = Field(description="Holds errors over the previous bin's `up_to` ULP. Null in the last.")
     count: int
 
 
 class NonFinite(_Part):
     """Elements where the device and the rounded golden disagree about NaN or inf."""
 
-    unexpected_nan: int = Field(0, description="The device has NaN and the golden does not.")
-    missing_nan: int = Field(0, description="The golden has NaN and the device does not.")
-    unexpected_inf: int = Field(0, description="The device has inf; the golden is finite or the other infinity.")
-    missing_inf: int = Field(0, description="The golden has inf and the device is finite.")
+    unexpected_nan: int = Field(default=0, description="The device has NaN and the golden does not.")
+    missing_nan: int = Field(default=0, description="The golden has NaN and the device does not.")
+    unexpected_inf: int = Field(
+        default=0, description="The device has inf; the golden is finite or the other infinity."
+    )
+    missing_inf: int = Field(default=0, description="The golden has inf and the device is finite.")
 
     @property
     def total(self) -> int:
@@ -112,9 +114,9 @@ class OutputReport(_Part):
     undefined: int = Field(description="Left out, because the operator defines no result for them.")
     mismatches: int = Field(description="Elements past the standard's own limit. Some standards allow a few.")
     metrics: list[Metric]
-    max_ulp: float = Field(description="Over the elements where both values are finite. For integers a ULP is 1.")
+    max_ulp: int = Field(description="Steps through the dtype from the rounded golden, where both are finite.")
     mean_ulp: float
-    max_abs_error: float
+    max_abs_error: Number
     histogram: list[HistogramBin] = Field(description="Every element but the undefined and those in `non_finite`.")
     non_finite: NonFinite
     worst: list[Element] = Field(description="The worst mismatches or, if there is none, the largest error.")

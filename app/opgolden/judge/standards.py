@@ -39,23 +39,36 @@ class Standard(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: Name = "strict"
-    subnormals: Literal["keep", "flush"] | None = Field(None, description="strict: `flush` accepts flushing them.")
-    rtol: Limit | None = Field(None, description="mixed, isclose: relative tolerance. cosine: limit on 1 - cos.")
-    atol: Limit | None = Field(None, description="mixed, isclose: absolute tolerance.")
-    ptol: Share | None = Field(None, description="isclose: the share of elements that may fail.")
-    required_matched_ratio: Share | None = Field(None, description="mixed: the share of elements that must match.")
-    max_abs_error_limit: Limit | None = Field(None, description="mixed: replaces the 32-ULP limit.")
-    threshold: Limit | None = Field(None, description="stat_rel_err: limit on the mean relative error.")
-    max_ulp: Limit | None = Field(None, description="ulp: the most that any element may be off.")
-    level: Level | None = Field(None, description="cross_check: sets the three ratios.")
-    mare_ratio: Limit | None = Field(None, description="cross_check: limit on the largest relative error's ratio.")
-    mere_ratio: Limit | None = Field(None, description="cross_check: limit on the mean relative error's ratio.")
-    rmse_ratio: Limit | None = Field(None, description="cross_check: limit on the root mean square error's ratio.")
-    small_value: Limit | None = Field(None, description="cross_check: goldens below this are small.")
-    small_value_atol: Limit | None = Field(None, description="cross_check: the error that counts at a small value.")
+    subnormals: Literal["keep", "flush"] | None = Field(
+        default=None, description="strict: `flush` accepts flushing them."
+    )
+    rtol: Limit | None = Field(
+        default=None, description="mixed, isclose: relative tolerance. cosine: limit on 1 - cos."
+    )
+    atol: Limit | None = Field(default=None, description="mixed, isclose: absolute tolerance.")
+    ptol: Share | None = Field(default=None, description="isclose: the share of elements that may fail.")
+    required_matched_ratio: Share | None = Field(
+        default=None, description="mixed: the share of elements that must match."
+    )
+    max_abs_error_limit: Limit | None = Field(default=None, description="mixed: replaces the 32-ULP limit.")
+    threshold: Limit | None = Field(default=None, description="stat_rel_err: limit on the mean relative error.")
+    max_ulp: Limit | None = Field(default=None, description="ulp: the most that any element may be off.")
+    level: Level | None = Field(default=None, description="cross_check: sets the three ratios.")
+    mare_ratio: Limit | None = Field(
+        default=None, description="cross_check: limit on the largest relative error's ratio."
+    )
+    mere_ratio: Limit | None = Field(default=None, description="cross_check: limit on the mean relative error's ratio.")
+    rmse_ratio: Limit | None = Field(
+        default=None, description="cross_check: limit on the root mean square error's ratio."
+    )
+    small_value: Limit | None = Field(default=None, description="cross_check: goldens below this are small.")
+    small_value_atol: Limit | None = Field(
+        default=None, description="cross_check: the error that counts at a small value."
+    )
 
 
 STRICT = Standard()
+UPSTREAM = Standard(name="upstream")
 
 
 def parse_standard(value: Standard | str | Mapping[str, Any] | None) -> Standard:

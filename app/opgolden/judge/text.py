@@ -1,0 +1,71 @@
+"""A report as plain text, for terminals and failed assertions."""
+
+from collections.abc import Iterator
+
+from opgolden.judge.report import Element, Number, OutputReport, Report, Value
+
+_DIGITS = {4: 5, 8: 9}  # by the count of hexadecimal digits: enough to tell a value from its neighbours
+_MOST_INPUTS = 12
+
+
+def as_text(report: Report) -> str:
+    lines = [line for name, output in report.outputs.items() for line in _output(report, name, output)]
+    if report.unchecked:
+        lines.append(f"Not checked, because not sent: {', '.join(report.unchecked)}")
+    return "\n".join(lines)
+
+
+def _output(report: Report, name: str, output: OutputReport) -> Iterator[str]:
+    subject = " ".join(filter(None, [report.operator, name, f"{output.dtype}{output.shape}"]))
+    standard = output.standard if output.standard == report.standard else f"{report.standard} ({output.standard})"
+    judged = output.elements - output.undefined
+    share = f" ({100 * output.mismatches / judged:.3g}%)" if output.mismatches else ""
+    verdict = "PASS" if output.passed else "FAIL"
+    yield f"{verdict} {subject} under {standard}: {output.mismatches:,} of {judged:,} elements mismatch{share}"
+    for finding in output.findings:
+        yield f"  {'likely cause' if finding.fault else 'note'} [{finding.code}]: {finding.detail}"
+    for label, text in _facts(report, output):
+        yield f"  {label:<11} {text}"
+    for element in output.worst:
+        yield from _element(element)
+
+
+def _facts(report: Report, output: OutputReport) -> Iterator[tuple[str, str]]:
+    benchmark = {None: "", "given": "; benchmark as given", "float32": "; benchmark is our float32 precision"}
+    yield "golden", f"{report.golden}, {output.golden}{benchmark[output.benchmark]}"
+    if output.parameters:
+        yield "parameters", ", ".join(f"{key}={_number(value)}" for key, value in output.parameters.items())
+    for metric in output.metrics:
+        digits = 17 if metric.value != metric.limit and _number(metric.value) == _number(metric.limit) else 6
+        condition = f"{_number(metric.value, digits)}, must be {metric.relation} {_number(metric.limit)}"
+        yield "met" if metric.passed else "not met", f"{metric.name} is {condition}"
+    if output.upstream:
+        yield "upstream", f"{output.upstream.standard} {'passes' if output.upstream.passed else 'fails'} this output"
+    if bins := [f"{each.label}: {each.count:,}" for each in output.histogram if each.count]:
+        absolute = _number(output.max_abs_error)
+        yield "error", f"max {output.max_ulp:,} ULP, mean {output.mean_ulp:.3g} ULP, max absolute {absolute}"
+        yield "by ULP", "  ".join(bins)
+    if output.non_finite.total:
+        counts = [f"{count:,} {kind.replace('_', ' ')}" for kind, count in output.non_finite if count]
+        yield "NaN, inf", ", ".join(counts).replace("nan", "NaN")
+    if output.error_map and output.mismatches > 1:
+        yield "mismatches", f"first at {output.error_map.first}, last at {output.error_map.last}"
+
+
+def _element(element: Element) -> Iterator[str]:
+    distance = "NaN or inf disagree" if isinstance(element.ulp, str) else f"{element.ulp:,} ULP apart"
+    yield f"  {'largest error' if element.passed else 'mismatch'} at {element.index}: {distance}"
+    if inputs := [f"{name}={_value(value)}" for name, value in element.inputs.items()]:
+        yield f"    inputs    {'  '.join(inputs[:_MOST_INPUTS])}{'  ...' * (len(inputs) > _MOST_INPUTS)}"
+    differs = element.unrounded not in (None, element.expected.value)
+    unrounded = f", rounded from {_number(element.unrounded, 12)}" if differs else ""
+    yield f"    expected  {_value(element.expected)}{unrounded}"
+    yield f"    actual    {_value(element.actual)}"
+
+
+def _value(value: Value) -> str:
+    return f"{_number(value.value, _DIGITS.get(len(value.bits) - 2, 17))} ({value.bits})"
+
+
+def _number(value: Number | str | None, digits: int = 6) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
