@@ -2,7 +2,7 @@
 
 from opgolden.operators.allowance import CANCELS, EXACT, Allowance
 from opgolden.operators.attributes import Count
-from opgolden.operators.axis_rules import along, leading, per_channel
+from opgolden.operators.axis_rules import along, leading, outer, per_channel
 from opgolden.operators.declaration import Scalar, Tensor, Tensors, operator
 from opgolden.operators.dtype_rules import promoted, same
 from opgolden.operators.products import on
@@ -31,6 +31,6 @@ from opgolden.tensors.dtypes import (
 __all__ = [
     "BF16", "BOOL", "BROADCAST", "CANCELS", "EXACT", "F16", "F32", "F64", "FLOATS", "HALVES", "I8", "I16", "I32", "I64",
     "INTEGERS", "MATRICES", "SAME", "U8", "U16", "U32", "U64", "Allowance", "Count", "DType", "Scalar", "Tensor",
-    "Tensors", "along", "into", "leading", "on", "one_or_same", "operator", "per_channel", "promoted", "same",
-    "special", "transcendental", "where",
+    "Tensors", "along", "into", "leading", "on", "one_or_same", "operator", "outer", "per_channel", "promoted",
+    "same", "special", "transcendental", "where",
 ]  # fmt: skip

@@ -10,6 +10,7 @@ class Allowance:
     floor: float = 0.0  # an absolute error that always passes...
     floor_times: str | None = None  # ...times the magnitude of this input, for gradients
     rounded_steps: int = 0  # steps the device rounds to the tensors' own dtype; with a list input, per tensor
+    with_attrs: "Allowance | None" = None  # applies instead once any attribute is off its default
 
     def __str__(self) -> str:
         parts = {
@@ -18,7 +19,8 @@ class Allowance:
             f"absolute floor {self.floor:.3g}{f' x |{self.floor_times}|' if self.floor_times else ''}": self.floor,
             f"{self.rounded_steps} steps rounded to the dtype": self.rounded_steps,
         }
-        return ", ".join(text for text, declared in parts.items() if declared) or "float32 accuracy"
+        usual = ", ".join(text for text, declared in parts.items() if declared) or "float32 accuracy"
+        return f"{usual}; with an attribute off its default, {self.with_attrs}" if self.with_attrs else usual
 
 
 FLOAT32_ACCURACY = Allowance()

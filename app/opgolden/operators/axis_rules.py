@@ -65,7 +65,10 @@ class _Along(ShapeRule):
     def _span(self, tensor: Shape, attrs: Attrs, own_rank: int) -> tuple[int, Shape]:
         axis, count = call_by_name(self.axes, attrs)
         first = axis + len(tensor) if axis < 0 else axis
-        count = own_rank if count is None else len(tensor) - first if count < 0 else count
+        count = own_rank if count is None else count
+        if not count:  # one element lines up with any axis
+            return 0, ()
+        count = len(tensor) - first if count < 0 else count
         if not 0 <= first < len(tensor) or first + count > len(tensor):
             needs = f"{count} axes from axis {axis} on" if count > 1 else f"an axis {axis}"
             detail = f"must have {needs}; got {list(tensor)}; reshape it, or change the attributes"
@@ -98,3 +101,31 @@ class _Leading(ShapeRule):
 def leading(name: str) -> ShapeRule:
     """`name` broadcasts into the one shape of the others, lined up with their first axes."""
     return _Leading(f"{name} broadcasts into the one shape of the others, lined up with their first axes", name)
+
+
+@dataclass(frozen=True)
+class _Outer(ShapeRule):
+    text: str
+    columns: str
+    longest_row: int
+
+    def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        columns = {name: shape for name, shape in shapes.items() if name.partition(".")[0] == self.columns}
+        rows = {name: shape for name, shape in shapes.items() if name not in columns}
+        (column_name, column), (row_name, row) = next(iter(columns.items())), next(iter(rows.items()))
+        if len(column) != 3 or column[2] != 1:
+            raise shape_mismatch(column_name, "must have a shape [B, M, 1]", column)
+        if len(row) != 3 or row[:2] != (column[0], 1) or row[2] > self.longest_row:
+            raise shape_mismatch(row_name, f"must have a shape [{column[0]}, 1, K] with K <= {self.longest_row}", row)
+        require_identical(columns)
+        require_identical(rows)
+        return shapes
+
+    def shapes_for(self, names: Sequence[str], shape: Shape, attrs: Attrs) -> Shapes:
+        column, row = (*shape[:-1], 1), (*shape[:-2], 1, *shape[-1:])
+        return {name: column if name.partition(".")[0] == self.columns else row for name in names}
+
+
+def outer(columns: str, rows: str, longest_row: int) -> ShapeRule:
+    """Batches of outer products: [B, M, 1] with [B, 1, K] gives [B, M, K]."""
+    return _Outer(f"each {columns} is [B, M, 1] and each {rows} is [B, 1, K], K <= {longest_row}", columns, longest_row)

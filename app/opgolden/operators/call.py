@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from opgolden.errors import InvalidInput, first_complaint, one_of
+from opgolden.operators.allowance import Allowance
 from opgolden.operators.declaration import Operator, call_by_name, parameters_of
 from opgolden.operators.dtype_rules import dtype_for_bare, matching_rows
 from opgolden.operators.shape_rules import broadcast, shape_mismatch
@@ -72,6 +73,14 @@ class Plan:
     @property
     def output_specs(self) -> dict[str, TensorSpec]:
         return {name: TensorSpec(dtype, self.shape) for name, dtype in self.outputs.items()}
+
+    @property
+    def strict(self) -> Allowance:
+        """What `strict` allows this call."""
+        declared = self.operator.strict
+        if declared.with_attrs and not self.operator.attributes.at_defaults(self.attrs):
+            return declared.with_attrs
+        return declared
 
 
 class Call(NamedTuple):

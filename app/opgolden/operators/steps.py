@@ -18,6 +18,43 @@ def where(condition: Any, chosen: Any, other: Any) -> Array:
     return blend(condition, bits_of(np.asarray(chosen, dtype)), bits_of(np.asarray(other, dtype))).view(dtype)
 
 
+def overridden(result: Array, condition: Array, value: Any) -> Array:
+    """`where(condition, value, result)` for a condition that is usually false throughout."""
+    return where(condition, value, result) if np.count_nonzero(condition) else result
+
+
+def redone(result: Array, condition: Array, function: Callable[..., Any], *arguments: Array) -> Array:
+    """Changes `result` to `function(*arguments)` where the condition holds, computing only those elements."""
+    if np.count_nonzero(condition):
+        (at,) = condition.nonzero()
+        result[at] = function(*(argument[at] for argument in arguments))
+    return result
+
+
+def larger(a: Array, b: Array) -> Array:
+    """IEEE 754's maximum. numpy's gives either of two zeros, depending on the processor."""
+    return _with_zeros_settled(np.maximum(a, b), np.bitwise_and, a, b)
+
+
+def smaller(a: Array, b: Array) -> Array:
+    """IEEE 754's minimum."""
+    return _with_zeros_settled(np.minimum(a, b), np.bitwise_or, a, b)
+
+
+def _with_zeros_settled(result: Array, join: np.ufunc, a: Array, b: Array) -> Array:
+    if a.dtype.kind == "f" and np.count_nonzero(tied := a == b):
+        return where(tied, join(bits_of(a), bits_of(b)).view(a.dtype), result)
+    return result
+
+
+def sum_error(a: Any, b: Any) -> Array:
+    """What rounding takes from a finite a + b, exactly (Knuth's two-sum)."""
+    total = a + b
+    part = total - a
+    error: Array = (a - (total - part)) + (b - part)
+    return error
+
+
 def transcendental(function: Callable[..., Any]) -> Callable[..., Array]:
     """One step of a formula: always computed in float64, and rounded if its arguments are float32."""
 
@@ -33,6 +70,13 @@ def special(name: str) -> Callable[..., Array]:
     return transcendental(lambda *arguments: getattr(import_module("scipy.special"), name)(*arguments))
 
 
+def multiply_add(a: Any, b: Any, c: Any) -> Array:
+    """a * b + c as one fused step: the product of two float32 values is not rounded."""
+    result: Array = _fused(a, b, c) if np.result_type(a, b, c) == F32 else a * b + c
+    return result
+
+
+_fused = transcendental(lambda a, b, c: a * b + c)
 exp = transcendental(np.exp)
 expm1 = transcendental(np.expm1)
 log = transcendental(np.log)

@@ -1,0 +1,254 @@
+"""Sums, products, roots and signs. Integers wrap in two's complement unless an operator says otherwise."""
+
+from typing import Literal
+
+import numpy as np
+
+from opgolden.operators import (
+    BOOL,
+    BROADCAST,
+    EXACT,
+    F32,
+    F64,
+    FLOATS,
+    HALVES,
+    I8,
+    I16,
+    I32,
+    I64,
+    INTEGERS,
+    U8,
+    Tensor,
+    along,
+    integers,
+    on,
+    operator,
+    same,
+)
+from opgolden.operators.integers import Saturated, is_integer
+from opgolden.operators.steps import overridden
+
+_F32_WITH_A_HALF = same(F32, x1=HALVES) + same(F32, x2=HALVES)
+
+
+@operator(
+    dtypes=same(FLOATS, I8, I16, I32, I64),
+    products=on("950 A3 A2 310P 910"),
+    strict=EXACT,
+    rounds_once=True,
+    kinks={"x": [0]},
+)
+def abs_(x: Tensor) -> Tensor:
+    """y = |x|
+
+    -0 gives +0, and the most negative integer gives itself.
+    """
+    return np.abs(x)
+
+
+@operator(dtypes=same(FLOATS, I8, I32, I64), strict=EXACT, rounds_once=True)
+def neg(x: Tensor) -> Tensor:
+    """y = -x
+
+    Zero changes sign, and the most negative integer gives itself.
+    """
+    return -x
+
+
+@operator(dtypes=same(FLOATS, INTEGERS), products=on("950 A3 A2"), strict=EXACT, rounds_once=True, kinks={"x": [0]})
+def sign(x: Tensor) -> Tensor:
+    """y = 1 if x > 0, -1 if x < 0, else 0
+
+    Both zeros and NaN give +0, as in the kernel (numpy gives NaN).
+    """
+    return ((x > 0).view(I8) - (x < 0).view(I8)).astype(x.dtype)
+
+
+@operator(
+    dtypes=same(FLOATS, I8, I32, I64, U8, BOOL) + _F32_WITH_A_HALF,
+    shapes=BROADCAST,
+    products=on("950 A3 A2 310P 910"),
+    rounds_once=True,
+)
+def add(x1: Tensor, x2: Tensor) -> Tensor:
+    """y = x1 + x2
+
+    Integers wrap. For bool it is x1 or x2.
+    """
+    return x1 + x2
+
+
+@operator(dtypes=same(FLOATS, I8, I16, I32, I64, U8), shapes=BROADCAST, rounds_once=True)
+def add_v2(x1: Tensor, x2: Tensor) -> Tensor:
+    """y = x1 + x2
+
+    Integers wrap.
+    """
+    return x1 + x2
+
+
+@operator(dtypes=same(FLOATS, I8, I32, I64, U8, BOOL), shapes=BROADCAST, rounds_once=True)
+def sub(x1: Tensor, x2: Tensor) -> Tensor:
+    """y = x1 - x2
+
+    Integers wrap. For bool it is x1 xor x2. Upstream's page has an input alpha; the kernel has none, nor do we.
+    """
+    return x1 ^ x2 if x1.dtype == BOOL else x1 - x2
+
+
+@operator(
+    outputs="ref",
+    dtypes=same(FLOATS, I8, I32, I64, U8) + same(F32, value=HALVES),
+    products=on("950 A3 A2 310P 910"),
+    rounds_once=True,
+)
+def assign_add(ref: Tensor, value: Tensor, *, use_locking: bool = False) -> Tensor:
+    """ref += value
+
+    Integers wrap. use_locking has no effect.
+    """
+    return ref + value
+
+
+@operator(outputs="var", dtypes=same(FLOATS, I8, I32, I64, U8), products=on("950 A3 A2 310P 910"), rounds_once=True)
+def assign_sub(var: Tensor, value: Tensor, *, use_locking: bool = False) -> Tensor:
+    """var -= value
+
+    Integers wrap. use_locking has no effect.
+    """
+    return var - value
+
+
+@operator(
+    dtypes=same(FLOATS, I32, I64),
+    shapes=along(
+        "x",
+        lambda data_format: (1 if data_format.startswith("NC") else -1, 1),
+        "bias is 1-D, as long as the channel axis of x",
+    ),
+    products=on("950 A3 A2 310P 910"),
+    rounds_once=True,
+)
+def bias_add(x: Tensor, bias: Tensor, *, data_format: Literal["NHWC", "NCHW", "NDHWC", "NCDHW"] = "NHWC") -> Tensor:
+    """y = x + bias, with bias laid along the channel axis
+
+    That is axis 1 for NCHW and NCDHW, and the last axis for NHWC and NDHWC, whatever the rank. Integers wrap.
+    """
+    return x + bias
+
+
+@operator(
+    dtypes=same(FLOATS, F64, I8, I16, I32, I64, U8, BOOL) + _F32_WITH_A_HALF,
+    shapes=BROADCAST,
+    products=on("950 A3 A2 310P 910"),
+    rounds_once=True,
+)
+def mul(x1: Tensor, x2: Tensor) -> Tensor:
+    """y = x1 * x2
+
+    Integers wrap. For bool it is x1 and x2. A zero has its IEEE sign, which the float64 kernel loses.
+    """
+    return x1 * x2
+
+
+@operator(dtypes=same(FLOATS, I32), shapes=BROADCAST, products=on("950 A3 A2"), rounds_once=True, kinks={"x2": [0]})
+def mul_no_nan(x1: Tensor, x2: Tensor) -> Tensor:
+    """y = 0 if x2 == 0 else x1 * x2
+
+    Only x2 is tested: either zero gives +0 even beside NaN or inf, but x1 = 0 with x2 = inf gives NaN. Integers wrap.
+    """
+    return x1 * x2 if is_integer(x1) else overridden(x1 * x2, x2 == 0, 0)
+
+
+@operator(
+    dtypes=same(FLOATS, I16, I32, I64),
+    products=on("950 A3 A2 910"),
+    undefined=lambda x, value: (
+        is_integer(x) and (x.dtype == I16 or np.isnan(value)) and integers.plus_float(x, float(value)).overflowed
+    ),
+    rounds_once=True,
+    try_attrs=[{"value": 1.5}, {"value": -3.0}, {"value": 0.1}],
+)
+def adds(x: Tensor, *, value: float) -> Tensor:
+    """y = x + value
+
+    For integers the exact sum is truncated toward zero. The kernel adds in float32, and so loses digits past 2^24.
+
+    An integer result saturates. For int16 that is undefined, and `verify` leaves those elements out, as it does the
+    0 that a NaN value gives.
+    """
+    return integers.plus_float(x, float(value)).values if is_integer(x) else x + value
+
+
+@adds.device
+def _adds_in_float32(x: Tensor, *, value: float) -> Tensor:
+    return integers.from_float(x.astype(F32) + value, x.dtype).values if is_integer(x) else x + value
+
+
+def _integer_multiple(x: Tensor, value: float) -> Saturated:
+    return integers.rounded_multiple(float(value), x) if x.dtype == I64 else integers.plus_multiple(0, float(value), x)
+
+
+@operator(
+    dtypes=same(FLOATS, I16, I32, I64),
+    products=on("950 A3 A2 310P 910"),
+    undefined=lambda x, value: is_integer(x) and _integer_multiple(x, value).overflowed,
+    rounds_once=True,
+    try_attrs=[{"value": 1.5}, {"value": -3.0}, {"value": 0.1}],
+)
+def muls(x: Tensor, *, value: float) -> Tensor:
+    """y = x * value
+
+    For int16 and int32 the exact product is truncated toward zero. For int64 it goes to the nearest integer, ties
+    away from zero, as in the kernel: 3 * 0.5 is 2 (upstream's golden says 1). The kernel multiplies in float32, and
+    so loses digits past 2^24.
+
+    An integer result out of range is undefined: it saturates, NaN gives 0, and `verify` leaves those elements out.
+    """
+    return _integer_multiple(x, value).values if is_integer(x) else x * value
+
+
+@muls.device
+def _muls_in_float32(x: Tensor, *, value: float) -> Tensor:
+    if not is_integer(x):
+        return x * value
+    product = x.astype(F32) * value
+    return integers.from_float(
+        product + np.copysign(0.5, product, dtype=F64) if x.dtype == I64 else product, x.dtype
+    ).values
+
+
+@operator(dtypes=same(FLOATS, I32, I64), rounds_once=True)
+def square(x: Tensor) -> Tensor:
+    """y = x * x
+
+    Integers wrap.
+    """
+    return x * x
+
+
+@operator(dtypes=same(FLOATS, I32, I64), shapes=BROADCAST, products=on("950 A3 A2 310P 910"))
+def squared_difference(x1: Tensor, x2: Tensor) -> Tensor:
+    """y = (x1 - x2)^2
+
+    Integers wrap.
+    """
+    return np.square(x1 - x2)
+
+
+@operator(products=on("950 A3 A2 910"), rounds_once=True, domain={"x": (0, np.inf)}, kinks={"x": [0]})
+def sqrt(x: Tensor) -> Tensor:
+    """y = sqrt(x)
+
+    -0 gives -0, and any other negative x gives NaN.
+    """
+    return np.sqrt(x)
+
+
+@operator(domain={"x": (0, np.inf)}, kinks={"x": [0]})
+def rsqrt(x: Tensor) -> Tensor:
+    """y = 1 / sqrt(x)
+
+    A zero gives the infinity of its sign, and a negative x gives NaN.
+    """
+    return 1 / np.sqrt(x)

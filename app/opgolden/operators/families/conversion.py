@@ -1,0 +1,121 @@
+"""Changes of dtype, and constants."""
+
+import numpy as np
+
+from opgolden.operators import (
+    BF16,
+    BOOL,
+    EXACT,
+    F16,
+    F32,
+    F64,
+    FLOATS,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    DType,
+    Tensor,
+    on,
+    operator,
+    same,
+)
+from opgolden.operators.integers import from_float, is_integer
+
+_DTYPE_CODES: dict[int, DType] = {
+    0: F32, 1: F16, 2: I8, 3: I32, 4: U8, 6: I16, 7: U16, 8: U32, 9: I64, 10: U64, 11: F64, 12: BOOL, 27: BF16,
+}  # fmt: skip
+_CODES_IN_WORDS = ", ".join(f"{code} ({dtype})" for code, dtype in _DTYPE_CODES.items())
+
+
+def _has_no_integer(x: Tensor, out_dtype: DType) -> Tensor | bool:
+    if is_integer(x) or out_dtype.kind not in "iu" or out_dtype in (I8, I16):
+        return False
+    return from_float(x, out_dtype).overflowed & ~np.isnan(x)
+
+
+@operator(
+    dtypes=same(FLOATS, F64, I8, I16, I32, I64, U8, U16, U32, BOOL),
+    result_dtype=lambda dst_type: _DTYPE_CODES[dst_type],
+    requires={f"dst_type must be one of {_CODES_IN_WORDS}": lambda dst_type: dst_type in _DTYPE_CODES},
+    strict=EXACT,
+    undefined=_has_no_integer,
+    rounds_once=True,
+    kinks={"x": [0, 1, -1, 128, 256, 65520, 2**31]},
+    try_attrs=[{"dst_type": code} for code in (1, 0, 27, 11, 2, 6, 3, 9, 4, 7, 8, 10, 12)],
+)
+def cast(x: Tensor, *, dst_type: int, out_dtype: DType) -> Tensor:
+    """y = x in the dtype whose code is dst_type
+
+    To a float it rounds once, ties to even, where the kernel takes wide integers to 16 bits by way of float32.
+    Between integers it keeps the low bits. To bool it is x != 0. Every pair of dtypes is served, though the kernel
+    lacks some.
+
+    A float is truncated toward zero, and NaN gives 0. To int8 and int16 it saturates at int32's range and then keeps
+    the low bits, as in the kernel. To other integers a value out of range is undefined: it saturates, and `verify`
+    leaves it out.
+    """
+    if out_dtype == BOOL:
+        return x != 0
+    if is_integer(x) or out_dtype.kind not in "iu":
+        return x  # the engine's one rounding is the conversion
+    return from_float(x, I32 if out_dtype in (I8, I16) else out_dtype).values
+
+
+@cast.device
+def _cast_by_way_of_float32(x: Tensor, *, dst_type: int, out_dtype: DType) -> Tensor:
+    twice = is_integer(x) and out_dtype in (F16, BF16)
+    result: Tensor = cast.formula(x.astype(F32) if twice else x, dst_type=dst_type, out_dtype=out_dtype)
+    return result
+
+
+@operator(
+    dtypes=same(U16, out=F16),
+    requires={"pixel must be positive": lambda pixel: pixel > 0},
+    products=on("950 A3 A2", ranks=(1, 4)),
+    domain={"x": (0, 65535)},
+    kinks={"x": [65504]},
+    try_attrs=[{"pixel": 1023}, {"pixel": 1}],
+)
+def ada_cast(x: Tensor, *, pixel: int = 65535) -> Tensor:
+    """y = min(x * float32(1 / pixel), 65504)
+
+    The result is never infinite. Ties go to even, where the kernel takes them away from zero.
+    """
+    return np.minimum(x * F64.type(F32.type(1 / pixel)), 65504)
+
+
+@ada_cast.device
+def _ada_cast_in_float32(x: Tensor, *, pixel: int) -> Tensor:
+    return np.minimum(x * F32.type(1 / pixel), 65504)
+
+
+@operator(outputs="output", dtypes=[F32, F16], products=on("950 A3 A2 910"), strict=EXACT, rounds_once=True)
+def real(input: Tensor, *, Tout: int = 0) -> Tensor:
+    """output = input
+
+    Complex dtypes are not served. Tout has no effect: the output has the input's dtype, as in the kernel.
+    """
+    return input
+
+
+@operator(dtypes=same(FLOATS, I8, I32, U8, BOOL), strict=EXACT, rounds_once=True)
+def ones_like(x: Tensor) -> Tensor:
+    """y = 1, whatever x holds"""
+    return np.ones_like(x)
+
+
+@operator(
+    "ZerosLike",
+    dtypes=same(FLOATS, I8, I32, I64, U8, BOOL),
+    products=on("950 A3 A2 310P 910"),
+    strict=EXACT,
+    rounds_once=True,
+)
+def zero_op(x: Tensor) -> Tensor:
+    """y = 0, whatever x holds"""
+    return np.zeros_like(x)

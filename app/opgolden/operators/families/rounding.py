@@ -1,0 +1,87 @@
+"""Rounding to whole numbers and to decimal places. NaN and infinities pass through."""
+
+import numpy as np
+
+from opgolden.operators import EXACT, FLOATS, I8, I32, I64, U8, Allowance, Tensor, on, operator, same
+from opgolden.operators.integers import is_integer
+from opgolden.operators.steps import overridden
+
+_WHOLES = [0, 1, -1, 2**23]
+_TIES = [0, 0.5, -0.5, 1.5, 2.5, -2.5, 2**23]
+
+
+@operator(products=on("950 A3 A2 310P 910"), strict=EXACT, rounds_once=True, kinks={"x": _WHOLES})
+def ceil(x: Tensor) -> Tensor:
+    """y = the smallest integer >= x
+
+    The sign is kept, so -0.5 gives -0.
+    """
+    return np.ceil(x)
+
+
+@operator(products=on("950 A3 A2 310P 910"), strict=EXACT, rounds_once=True, kinks={"x": _WHOLES})
+def floor(x: Tensor) -> Tensor:
+    """y = the largest integer <= x
+
+    -0 gives -0.
+    """
+    return np.floor(x)
+
+
+@operator(
+    outputs="output_y",
+    dtypes=same(FLOATS, I8, I32, U8),
+    products=on("950 A3 A2 310P 910"),
+    strict=EXACT,
+    rounds_once=True,
+    kinks={"input_x": _WHOLES},
+)
+def trunc(input_x: Tensor) -> Tensor:
+    """output_y = input_x rounded toward zero
+
+    The sign is kept, so -0.5 gives -0. Integers are copied.
+    """
+    return input_x if is_integer(input_x) else np.trunc(input_x)
+
+
+@operator(strict=EXACT, rounds_once=True, kinks={"x": _TIES})
+def rint(x: Tensor) -> Tensor:
+    """y = the integer nearest to x, ties to even
+
+    The sign is kept, so -0.5 gives -0. Upstream has no table of products for it, so all are allowed.
+    """
+    return np.rint(x)
+
+
+@operator(
+    dtypes=same(FLOATS, I32),
+    products=on("950 A3 A2 910"),
+    strict=Allowance(exact=True, with_attrs=Allowance()),
+    kinks={"x": _TIES},
+    try_attrs=[{"decimals": 2}, {"decimals": -1}],
+)
+def round_(x: Tensor, *, decimals: int = 0) -> Tensor:
+    """y = rint(x * 10^decimals) / 10^decimals, ties to even
+
+    The exact value of x decides: float32 0.15 is a little over the tie, 0.35 a little under, so to one place they give
+    0.2 and 0.3. The kernel rounds the product first, and gives 0.4 for the second. The sign is kept, so -0.5 gives -0.
+
+    Any decimals will do, where the kernel gives NaN past 38 and, for int32, -2^31 below -308.
+
+    An int32 result that does not fit is -2^31, as in the kernel.
+    """
+    if is_integer(x):
+        return x if decimals >= 0 else _nearest_multiple(x, 10 ** min(-decimals, 10))
+    if not decimals:
+        return np.rint(x)
+    scale = x.dtype.type(10 ** min(abs(decimals), 80))  # further places change no float32
+    return np.rint(x * scale) / scale if decimals > 0 else np.rint(x / scale) * scale
+
+
+def _nearest_multiple(x: Tensor, step: int) -> Tensor:
+    raised = x.astype(I64) + step // 2
+    count = raised // step
+    count -= (count * step == raised) & count  # a tie went up; take it back if that made it odd
+    count *= step
+    narrow = count.astype(I32)
+    return overridden(narrow, narrow != count, -(2**31))

@@ -1,0 +1,81 @@
+"""Operators that pick one of their inputs."""
+
+import numpy as np
+
+from opgolden.operators import (
+    BOOL,
+    BROADCAST,
+    EXACT,
+    FLOATS,
+    I8,
+    I32,
+    I64,
+    U8,
+    Tensor,
+    leading,
+    on,
+    operator,
+    same,
+    where,
+)
+from opgolden.operators.steps import larger, overridden, smaller
+
+_NUMBERS = (*FLOATS, I8, I32, I64, U8)
+
+
+@operator(dtypes=_NUMBERS, shapes=BROADCAST, products=on("950 A3 A2 310P 910"), strict=EXACT, rounds_once=True)
+def maximum(x1: Tensor, x2: Tensor) -> Tensor:
+    """y = max(x1, x2)
+
+    NaN in either gives NaN. Of +0 and -0, where upstream is silent, it gives +0, as IEEE 754 does.
+    """
+    return larger(x1, x2)
+
+
+@operator(dtypes=_NUMBERS, shapes=BROADCAST, products=on("950 A3 A2 310P 910"), strict=EXACT, rounds_once=True)
+def minimum(x1: Tensor, x2: Tensor) -> Tensor:
+    """y = min(x1, x2)
+
+    NaN in either gives NaN. Of +0 and -0, where upstream is silent, it gives -0, as IEEE 754 does.
+    """
+    return smaller(x1, x2)
+
+
+@operator(
+    products=on("950 A3 A2"),
+    strict=EXACT,
+    rounds_once=True,
+    try_attrs=[{"nan": 0.0, "posinf": 65504.0, "neginf": -65504.0}, {"nan": -1.5, "posinf": 1e30, "neginf": 0.1}],
+)
+def nan_to_num(x: Tensor, *, nan: float, posinf: float, neginf: float) -> Tensor:
+    """y = nan if x is NaN, posinf if x is +inf, neginf if x is -inf, else x
+
+    A replacement is never replaced again. It may be infinite, and one too large for the dtype becomes so.
+    """
+    if np.isfinite(x).all():
+        return x
+    return overridden(overridden(overridden(x, np.isnan(x), nan), x == np.inf, posinf), x == -np.inf, neginf)
+
+
+@operator(
+    dtypes=same(_NUMBERS, BOOL, condition=BOOL),
+    shapes=leading("condition"),
+    products=on("950 A3 A2 310P 910"),
+    strict=EXACT,
+    rounds_once=True,
+)
+def select(condition: Tensor, x1: Tensor, x2: Tensor) -> Tensor:
+    """y = x1 if condition else x2
+
+    condition lines up with the first axes, as in the kernel and unlike numpy: [32] selects rows of [32, 192].
+    """
+    return where(condition, x1, x2)
+
+
+@operator(outputs="result", dtypes=same(_NUMBERS, condition=BOOL), shapes=BROADCAST, strict=EXACT, rounds_once=True)
+def select_v2(condition: Tensor, then: Tensor, else_: Tensor) -> Tensor:
+    """result = then where condition is true, and else where it is false
+
+    In Python the last input is spelled else_. Upstream has no table of products for it, so all are allowed.
+    """
+    return where(condition, then, else_)

@@ -1,0 +1,178 @@
+"""Special functions, from scipy.special, mended where it loses digits."""
+
+import numpy as np
+
+from opgolden.operators import CANCELS, F16, F32, F64, Tensor, on, operator, special, steps
+from opgolden.operators.steps import overridden, redone
+
+
+@operator(products=on("950 A3 A2 910"), kinks={"x": [0, 4, -4]})
+def erf(x: Tensor) -> Tensor:
+    """y = 2 / sqrt(pi) * the integral of exp(-t^2) from 0 to x"""
+    return steps.erf(x)
+
+
+@operator(products=on("950 A3 A2 310P 910"), kinks={"x": [0, -4, 10]})
+def erfc(x: Tensor) -> Tensor:
+    """y = 1 - erf(x)
+
+    No digit is lost for large x.
+    """
+    return steps.erfc(x)
+
+
+@operator(products=on("950 A3 A2 310P 910"), domain={"x": (0, 1)}, kinks={"x": [0, 0.5, 1]})
+def ndtri(x: Tensor) -> Tensor:
+    """y = sqrt(2) * erfinv(2 * x - 1), the inverse of the standard normal distribution
+
+    0 gives -inf, 1 gives +inf, and anything outside them gives NaN.
+    """
+    return special("ndtri")(x)
+
+
+@operator("BesselI0e", products=on("950 A3 A2 310P 910"), kinks={"x": [0, 3.75, -3.75]})
+def bessel_i0e(x: Tensor) -> Tensor:
+    """y = exp(-|x|) * I0(x), the modified Bessel function of the first kind and order 0
+
+    An infinity gives 0.
+    """
+    return special("i0e")(x)
+
+
+@operator("BesselI1e", products=on("950 A3 A2"), kinks={"x": [0, 3.75, -3.75]})
+def bessel_i1e(x: Tensor) -> Tensor:
+    """y = exp(-|x|) * I1(x), the modified Bessel function of the first kind and order 1
+
+    Zeros and infinities give the zero of their sign.
+    """
+    return np.copysign(special("i1e")(x), x)
+
+
+@operator(products=on("950 A3 A2 310P 910"), kinks={"x": [0, 3.25, 4.21, 6.25]})
+def dawsn(x: Tensor) -> Tensor:
+    """y = exp(-x^2) * the integral of exp(t^2) from 0 to x
+
+    Zeros and infinities give +0, as in the kernel. Its loss of digits for 3.25 <= |x| < 6.25 is not copied.
+    """
+    return special("dawsn")(x) + 0.0
+
+
+@operator(
+    products=on("950 A3 310P 910"), strict=CANCELS, domain={"x": (0, 94)}, kinks={"x": [0, 0.37250741, 88, 93.24]}
+)
+def expint(x: Tensor) -> Tensor:
+    """y = Ei(x), the principal value of the integral of exp(t) / t from -inf to x
+
+    x < 0 gives NaN, as in the kernel (scipy has a value there), and 0 gives -inf. Past 88, where the kernel clamps x,
+    it keeps growing.
+    """
+    return _ei(x)
+
+
+# The zero of Ei, as a sum of two float64 values.
+_EI_ROOT, _EI_ROOT_REST = 0.3725074107813666, 1.3140183414386028e-17
+
+
+@steps.transcendental
+def _ei(x: Tensor) -> Tensor:
+    def from_root(near: Tensor) -> Tensor:
+        """The integral from the root, by Simpson's rule: scipy's series cancels there."""
+        width = near - _EI_ROOT - _EI_ROOT_REST
+        start, middle, end = (np.exp(t) / t for t in (_EI_ROOT, near - width / 2, near))
+        return width * (start + 4 * middle + end) / 6
+
+    result = overridden(special("expi")(np.minimum(x, 800)), x < 0, np.nan)
+    return redone(result, np.abs(x - _EI_ROOT) < 2**-11, from_root, x)
+
+
+def _fresnel(x: Tensor, which: int) -> Tensor:
+    from scipy.special import fresnel
+
+    return np.copysign(steps.transcendental(lambda x: fresnel(x)[which])(x), x)
+
+
+@operator(products=on("950 A3 A2 310P 910"), kinks={"x": [0, 1.6]})
+def fresnel_sin(x: Tensor) -> Tensor:
+    """y = the integral of sin(pi * t^2 / 2) from 0 to x
+
+    It is odd, and +inf gives 0.5.
+    """
+    return _fresnel(x, 0)
+
+
+@operator(products=on("950 A3 A2 310P 910"), kinks={"x": [0, 1.6]})
+def fresnel_cos(x: Tensor) -> Tensor:
+    """y = the integral of cos(pi * t^2 / 2) from 0 to x
+
+    It is odd, and +inf gives 0.5.
+    """
+    return _fresnel(x, 1)
+
+
+@operator(products=on("950 A3 A2 310P 910"), domain={"x": (0, np.inf)}, kinks={"x": [0, 0.5, 1, 2]})
+def spence(x: Tensor) -> Tensor:
+    """y = Li2(1 - x), the integral of ln(t) / (1 - t) from 1 to x
+
+    Of the three definitions on upstream's page, this is the kernel's, and scipy's. x < 0 gives NaN, and +inf gives its
+    limit, -inf.
+    """
+    return overridden(special("spence")(x), x == np.inf, -np.inf)
+
+
+@operator(
+    dtypes=[F32, F16, F64],
+    products=on("A3 A2 310P 910"),
+    strict=CANCELS,
+    domain={"x": (0, np.inf)},
+    kinks={"x": [0, 1, 2, -1]},
+)
+def lgamma(x: Tensor) -> Tensor:
+    """y = ln|Gamma(x)|
+
+    For negative x this is the conventional function, as in torch; upstream's page writes ln Gamma(|x|) and has no
+    kernel to settle it. Zero, negative integers and both infinities give +inf.
+    """
+    return _lgamma(x)
+
+
+@steps.transcendental
+def _lgamma(x: Tensor) -> Tensor:
+    from scipy.special import gammaln, loggamma
+
+    result = gammaln(x)
+    # Only the complex routine keeps its digits at the zeros 1 and 2.
+    result = redone(result, (np.abs(result) < 2**-8) & (x > 0), lambda x: loggamma(x + 0j).real + 0.0, x)
+    result = redone(result, np.abs(x) < 2**-60, lambda x: -np.log(np.abs(x)), x)  # scipy's 1 / x may overflow
+    return overridden(result, x == -np.inf, np.inf)
+
+
+@operator(
+    dtypes=[F32, F16, F64],
+    products=on("A3 A2 310P 910"),
+    strict=CANCELS,
+    domain={"x": (0, np.inf)},
+    kinks={"x": [0, 1.4616321, -1]},
+)
+def digamma(x: Tensor) -> Tensor:
+    """y = the derivative of ln|Gamma(x)|
+
+    For negative x this is the conventional function, as in torch; upstream's page differentiates ln Gamma(|x|) and has
+    no kernel to settle it. +0 gives -inf, -0 gives +inf, and negative integers give NaN.
+    """
+    return special("digamma")(x)
+
+
+@operator(
+    outputs="z",
+    dtypes=[F32, F64],
+    undefined=lambda x, q: (x <= 1) | (q <= 0),
+    domain={"x": (1, 64), "q": (0, np.inf)},
+    kinks={"x": [1], "q": [0, 1]},
+)
+def zeta(x: Tensor, q: Tensor) -> Tensor:
+    """z = the sum of (q + n)^-x over n = 0, 1, 2, ... (Hurwitz's zeta)
+
+    x <= 1 and q <= 0 are undefined, and `verify` leaves them out. They give what scipy does: NaN for x < 1, +inf for
+    x = 1 or a whole q, and otherwise the sum if x is whole and NaN if not.
+    """
+    return special("zeta")(x, q)

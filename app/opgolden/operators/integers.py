@@ -1,0 +1,111 @@
+"""Exact integer arithmetic that numpy lacks. Nothing here goes through a float."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from opgolden.operators.steps import overridden
+from opgolden.tensors.dtypes import I64, U64, Array, DType, bits_of
+
+
+def is_integer(x: Array) -> bool:
+    """True for bool too."""
+    return x.dtype.kind != "f"
+
+
+def truncated_quotient(x1: Array, x2: Array) -> Array:
+    """Rounded toward zero, wrapping; 0 for a zero divisor."""
+    if x1.dtype.kind == "u":
+        return x1 // x2
+    # Unsigned division has no branch on the signs to mispredict.
+    return _negated((bits_of(np.abs(x1)) // bits_of(np.abs(x2))).view(x1.dtype), x1 ^ x2)
+
+
+def floored_quotient(x1: Array, x2: Array) -> Array:
+    """Rounded toward minus infinity, wrapping; arbitrary for a zero divisor."""
+    quotient = truncated_quotient(x1, x2)
+    if x1.dtype.kind == "i":
+        quotient -= ((x1 ^ x2) < 0) & (quotient * x2 != x1)
+    return quotient
+
+
+def _negated(x: Array, where_negative: Array) -> Array:
+    ones = where_negative >> (8 * x.itemsize - 1)
+    return (x ^ ones) - ones
+
+
+class Saturated(NamedTuple):
+    """Results held to their dtype's range, and which ones had no value inside it. NaN becomes 0."""
+
+    values: Array
+    overflowed: Array
+
+
+def from_float(x: Array, dtype: DType) -> Saturated:
+    """Floats truncated toward zero."""
+    limits, whole = np.iinfo(dtype), np.trunc(x)
+    above = whole >= float(limits.max + 1)  # a power of two, so exact where the maximum itself is not
+    outside = above | ~(whole >= float(limits.min))
+    values = whole.astype(dtype)
+    if np.count_nonzero(outside):
+        values = overridden(overridden(values, outside, limits.min), above, limits.max)
+        values = overridden(values, np.isnan(x), 0)
+    return Saturated(values, outside)
+
+
+def plus_float(x: Array, addend: float) -> Saturated:
+    """x + addend, truncated toward zero."""
+    if not math.isfinite(addend):
+        return from_float(np.full(x.shape, addend), x.dtype)
+    limits = np.iinfo(x.dtype)
+    span, whole = limits.max - limits.min, int(addend)
+    step = max(-span, min(whole, span))
+    held = np.clip(x, max(limits.min, limits.min - step), min(limits.max, limits.max - step))
+    values = (bits_of(held) + step % (span + 1)).view(x.dtype)
+    if addend > whole:
+        values += values < 0
+    elif addend < whole:
+        values -= values > 0
+    return Saturated(values, (held != x) | (step != whole))
+
+
+def plus_multiple(base: Array | int, factor: float, x: Array) -> Saturated:
+    """base + factor * x, truncated toward zero, for a float32 factor and integers of at most 32 bits."""
+    if not math.isfinite(factor):
+        return from_float(np.sign(x) * factor, x.dtype)
+    numerator, denominator = max(-(2.0**33), min(factor, 2.0**33)).as_integer_ratio()
+    wide = x.astype(I64)
+    if abs(numerator) >> 24:  # a whole number, and any x past this overflows anyway
+        wide = np.clip(wide, -(2**10), 2**10)
+    wide *= numerator
+    shift = min(denominator.bit_length() - 1, 62)
+    has_fraction = (wide & ((1 << shift) - 1)) != 0
+    wide >>= shift
+    wide += base
+    wide += (wide < 0) & has_fraction
+    values = np.clip(wide, np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    return Saturated(values.astype(x.dtype), values != wide)
+
+
+def rounded_multiple(factor: float, x: Array) -> Saturated:
+    """factor * x to the nearest, ties away from zero, for a float32 factor and int64."""
+    if not math.isfinite(factor) or not factor:
+        return from_float(np.sign(x) * factor, I64)
+    numerator, denominator = abs(factor).as_integer_ratio()
+    shift, half = denominator.bit_length() - 1, denominator // 2
+    size, signs = bits_of(np.abs(x)), (x if factor > 0 else ~x)
+    # The product has up to 88 bits, so it is formed in two halves.
+    high, low = (size >> 32) * (numerator % 2**64), (size & 0xFFFF_FFFF) * (numerator % 2**64)
+    if shift <= 32:
+        product = (high << (32 - shift)) + ((low + half) >> shift)
+    else:
+        product = (high + (low >> 32) + min(half >> 32, 2**62)) >> min(shift - 32, 63)
+
+    def too_large(limit: int) -> Array:
+        return size > U64.type(min(((limit + 1) * denominator - half - 1) // numerator, 2**63))
+
+    limits = np.iinfo(I64)
+    above, below = too_large(limits.max) & (signs >= 0), too_large(-limits.min) & (signs < 0)
+    values = overridden(overridden(_negated(product.view(I64), signs), above, limits.max), below, limits.min)
+    return Saturated(values, above | below)
