@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from opgolden.judge.html import as_html, suite_as_html
+from tests.pages.reports import MARKUP, add_abs_report, named
+
+
+@pytest.fixture
+def open_saved(page, tmp_path):
+    """Opens a report as a file, and checks that it asks for nothing else."""
+    path = tmp_path / "report.html"
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+
+    def open_saved(text):
+        path.write_text(text, encoding="utf-8")
+        page.goto(path.as_uri())
+
+    yield open_saved
+    assert set(asked) == {path.as_uri()}
+
+
+def test_a_report_shows_the_fault_and_where_it_lies(page, open_saved):
+    open_saved(as_html(add_abs_report((64, 512), np.s_[-2:])))
+    assert page.inner_text("h1") == "Failed add_abs"
+    assert "1,024 of 32,768 (3.12%)" in page.inner_text(".figures")
+    assert "tail" in page.locator(".finding b").all_inner_texts()
+    assert page.locator(".worst tr").nth(1).locator("small").all_inner_texts()[:2] == ["0x00000000", "0x40400000"]
+
+    bars = page.locator(".histogram rect").evaluate_all("bars => bars.map(bar => bar.getBBox().width)")
+    exact, wrong = filter(None, bars)
+    assert wrong / exact == pytest.approx(np.log(1024) / np.log(31744), abs=0.01)
+
+    whole, bad = page.locator(".map").bounding_box(), page.locator(".map rect:not(.s0)").bounding_box()
+    assert bad["x"] + bad["width"] == pytest.approx(whole["x"] + whole["width"], abs=1)
+    assert bad["y"] + bad["height"] == pytest.approx(whole["y"] + whole["height"], abs=1)
+
+
+def test_names_stay_text(page, open_saved):
+    report = named(add_abs_report((4, 64), np.s_[3]), MARKUP)
+    for text in as_html(report), suite_as_html(MARKUP, [(MARKUP, report), (MARKUP, MARKUP)]):
+        open_saved(text)
+        assert page.inner_text("h1") == f"Failed {MARKUP}"
+        assert page.title().startswith(MARKUP)
+        assert not page.locator("img").count()
+
+
+def test_a_large_suite_is_paged_and_searched_with_failures_first(page, open_saved):
+    good, bad = add_abs_report((4, 64)), add_abs_report((4, 64), np.s_[3])
+    results = [(f"good_{at}", good) for at in range(2000)]
+    results += [("lost", "no output was found"), ("bad", bad), ("other", bad.model_copy(update={"operator": "add"}))]
+    open_saved(suite_as_html("nightly", results))
+    names = page.locator(".case:not([hidden]) > bdi, .case:not([hidden]) > summary > bdi")
+
+    assert names.all_text_contents()[:4] == ["bad", "other", "lost", "good_0"]
+    page.click("#more")
+    assert page.inner_text("#count") == "400 of 2,003 shown"
+    page.fill("#search", "GOOD_1999")
+    assert names.all_text_contents() == ["good_1999"]
+    page.click("button[value='op:add']")
+    assert names.all_text_contents() == ["other"]
+    page.click(".case:not([hidden]) summary")
+    assert page.locator(".case[open] .map").is_visible()
+    page.fill("#search", "")
+    page.select_option("#state", "unjudged")
+    assert "no output was found" in page.text_content(".case:not([hidden])")
