@@ -1,0 +1,1 @@
+"""The HTTP service: routes, request decoding, limits, errors and pages."""

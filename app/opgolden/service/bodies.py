@@ -1,0 +1,131 @@
+"""Reads a request's body, in any encoding, within the limits and the memory budget."""
+
+import re
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from typing import TypeAlias
+
+from opgolden.errors import UnreadableInput, UnsupportedMediaType, shown
+from opgolden.fields import Fields
+from opgolden.service.buffer import Buffer
+from opgolden.service.exchange import Exchange
+from opgolden.service.multipart import FormReader, Part
+from opgolden.service.settings import MIB
+from opgolden.tensors.npy import read_npy_sequence
+from opgolden.tensors.npz import Archive
+
+JSON, NPY, NPZ, FORM = "application/json", "application/x-npy", "application/x-npz", "multipart/form-data"
+_UNTOLD = ("", "application/x-www-form-urlencoded", "application/octet-stream")  # what clients say by default
+_FIRST_BYTES = {
+    NPY: re.compile(rb"\x93NUMPY"),
+    NPZ: re.compile(rb"PK"),
+    JSON: re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe)?\s*+(?:\{|\Z)"),
+}
+_ARCHIVE_DIRECTORY_BYTES = 16 * MIB
+
+# The slow part of decoding, left for a thread, and its size.
+Decoding: TypeAlias = tuple[Callable[[], None], int]
+
+
+def text_cost(length: int) -> int:
+    """JSON's text twice, its arrays (`0,` is eight bytes of float64), and the Python objects around them."""
+    return 6 * length + min(32 * length, 32 * MIB)
+
+
+async def read_request(exchange: Exchange, fields: Fields) -> tuple[str, Decoding]:
+    """The body's media type, and the step that puts its content into `fields`."""
+    body = _Body(exchange)
+    media_type = await body.media_type()
+    if media_type == JSON:
+        text = await body.text("max_json_bytes", text_cost)
+        return JSON, (partial(fields.add_document, text), len(text))
+    buffer, most = Buffer(), exchange.settings.max_parts
+    form = FormReader(exchange.header(b"content-type"), buffer, most) if media_type == FORM else None
+    async for piece in body.pieces("max_body_bytes", lambda length: length, buffer.grow_to):
+        (form.write if form else buffer.append)(piece)
+    if form:
+        return FORM, await _form_decoding(exchange, fields, buffer.content(), form.parts())
+    if media_type == NPZ:
+        return NPZ, await _archive_decoding(exchange, fields, buffer.content())
+    return NPY, (lambda: fields.add_in_order(read_npy_sequence(buffer.content(), most)), 0)
+
+
+async def read_text(exchange: Exchange, limit: str, cost: Callable[[int], int]) -> bytes:
+    return await _Body(exchange).text(limit, cost)
+
+
+async def _form_decoding(exchange: Exchange, fields: Fields, content: memoryview, parts: list[Part]) -> Decoding:
+    texts = [part.stop - part.start for part in parts if not part.is_file]
+    exchange.settings.require("max_json_bytes", sum(texts), "body")
+    await exchange.hold(sum(map(text_cost, texts)))
+
+    def decode() -> None:
+        for name, is_file, start, stop in parts:
+            if is_file:
+                fields.add_file(name, content[start:stop])
+            else:
+                fields.add_text(name, bytes(content[start:stop]))
+
+    return decode, sum(texts)
+
+
+async def _archive_decoding(exchange: Exchange, fields: Fields, content: memoryview) -> Decoding:
+    await exchange.hold(min(16 * len(content), _ARCHIVE_DIRECTORY_BYTES))
+    archive = await exchange.work(lambda: Archive(content, "body", exchange.settings.max_parts), len(content) // 4)
+    exchange.settings.require("max_body_bytes", archive.size, "body")
+    await exchange.hold(archive.inflated_size)
+    return lambda: fields.add_members(list(archive.files())), archive.inflated_size + archive.size // 4
+
+
+class _Body:
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+        self._peeked = b""
+        self._declared = int(length) if (length := exchange.header(b"content-length")) else None
+        if (coding := exchange.header(b"content-encoding")) not in ("", "identity"):
+            detail = f"must be left out; got {shown(coding)}. To compress tensors, use np.savez_compressed"
+            raise UnsupportedMediaType("unsupported_media_type", "Content-Encoding", detail)
+        exchange.settings.require("max_body_bytes", self._declared or 0, "body")
+
+    async def media_type(self) -> str:
+        told = self._exchange.header(b"content-type").partition(";")[0].strip().lower()
+        if told in (JSON, NPY, NPZ, FORM):
+            return told
+        if told in _UNTOLD:
+            while len(self._peeked) < 8 and (piece := await self._exchange.read()):
+                self._peeked += piece
+            if not self._peeked:
+                raise UnreadableInput("empty_body", "body", "is empty; send the tensors as JSON, a form, .npy or .npz")
+            for media_type, first_bytes in _FIRST_BYTES.items():
+                if first_bytes.match(self._peeked):
+                    return media_type
+        got = f"a body that starts {shown(self._peeked[:8])}" if told in _UNTOLD else shown(told)
+        detail = f"must be {JSON}, {FORM}, {NPY} or {NPZ}; got {got}. A raw dump goes in a form, with its dtype"
+        raise UnsupportedMediaType("unsupported_media_type", "Content-Type", detail)
+
+    async def text(self, limit: str, cost: Callable[[int], int]) -> bytes:
+        return b"".join([piece async for piece in self.pieces(limit, cost)])
+
+    async def pieces(
+        self, limit: str, cost: Callable[[int], int], on_room: Callable[[int], None] | None = None
+    ) -> AsyncIterator[bytes]:
+        """Holds `cost(length)` of the budget first or, if no length is declared, step by step."""
+        exchange, room = self._exchange, 0
+
+        async def make_room(length: int, spare: int) -> None:
+            nonlocal room
+            exchange.settings.require(limit, length, "body")
+            await exchange.hold(cost(length + spare) - cost(room), elements=length)
+            room = length + spare
+            if on_room:
+                on_room(room)
+
+        if self._declared:
+            await make_room(self._declared, 0)  # before the first read, which tells a waiting client to send
+        piece = self._peeked or await exchange.read()
+        while piece:
+            if exchange.bytes_read > room:
+                await make_room(exchange.bytes_read, exchange.bytes_read // 8)
+            exchange.settings.require(limit, exchange.bytes_read, "body")
+            yield piece
+            piece = await exchange.read()

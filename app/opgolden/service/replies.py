@@ -1,0 +1,99 @@
+"""Chooses a reply's media type, and sends tensors and reports in it."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from opgolden.errors import NotAcceptable, one_of, shown
+from opgolden.judge.report import Report
+from opgolden.service.bodies import JSON, NPY, NPZ
+from opgolden.service.exchange import INLINE, Exchange
+from opgolden.tensors.json_tensors import json_chunks
+from opgolden.tensors.npy import npy_chunks, npy_length
+from opgolden.tensors.npz import npz_chunks, npz_length
+from opgolden.tensors.streams import Bytes, TensorStream
+
+HTML, TEXT = "text/html", "text/plain"
+TENSOR_TYPES = (JSON, NPY, NPZ)
+REPORT_TYPES = (JSON, HTML, TEXT)
+
+
+@lru_cache(maxsize=64)
+def acceptable(accept: str, offered: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of `offered` that an Accept header likes best. There are several if it leaves the choice to us."""
+    liking: dict[str, tuple[float, int, int]] = {}
+    for place, entry in enumerate(accept.lower().replace(" ", "").split(",") if accept.strip() else ["*/*"]):
+        pattern, *parameters = entry.split(";")
+        liking[pattern] = (_quality(parameters), -pattern.count("*"), -place)
+    ranks = {
+        each: liking.get(each) or liking.get(each.partition("/")[0] + "/*") or liking.get("*/*") or (0.0, 0, 0)
+        for each in offered
+    }
+    best = max(ranks.values())
+    if not best[0]:
+        raise NotAcceptable("not_acceptable", "Accept", f"must allow {one_of(offered)}; got {shown(accept)}")
+    return tuple(each for each in offered if ranks[each] == best)
+
+
+def _quality(parameters: list[str]) -> float:
+    try:
+        return max(0.0, next((float(each[2:]) for each in parameters if each.startswith("q=")), 1.0))
+    except ValueError:
+        return 1.0
+
+
+def tensors_reply(
+    exchange: Exchange, sections: Mapping[str, Mapping[str, TensorStream]], accepted: tuple[str, ...], request_type: str
+) -> Response:
+    prefixed = len(sections) > 1
+    tensors = {f"{part}.{name}" if prefixed else name: t for part, ts in sections.items() for name, t in ts.items()}
+    usual = JSON if request_type == JSON else NPY if len(tensors) == 1 else NPZ
+    media_type = usual if usual in accepted else accepted[0]
+    chunks: Iterator[Bytes]
+    if media_type == JSON:
+        chunks, length = json_chunks(sections), None
+    elif media_type == NPY:
+        chunks, length = npy_chunks(tensors.values()), sum(npy_length(each.spec) for each in tensors.values())
+    else:
+        chunks, length = npz_chunks(tensors), npz_length(tensors)
+    if sum(each.spec.size for each in tensors.values()) <= INLINE:
+        return Response(b"".join(chunks), media_type=media_type)
+    return _Streamed(exchange, chunks, media_type, length)
+
+
+class _Streamed(Response):
+    """A cut is always seen: binary replies fall short of their length, and JSON lacks its last chunk and braces."""
+
+    def __init__(self, exchange: Exchange, chunks: Iterator[Bytes], media_type: str, length: int | None) -> None:
+        self._exchange, self._chunks = exchange, chunks
+        self.media_type = media_type
+        self.init_headers(None if length is None else {"content-length": str(length)})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        exchange = self._exchange
+        batch = await exchange.work(self._next_batch, INLINE + 1)
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        while batch:
+            for chunk in batch:
+                await exchange.write(send, {"type": "http.response.body", "body": chunk, "more_body": True})
+            batch = await exchange.work(self._next_batch, INLINE + 1)
+        await exchange.write(send, {"type": "http.response.body"})
+
+    def _next_batch(self) -> list[Bytes]:
+        """Headers go with the data after them, which saves hops."""
+        batch = []
+        for chunk in self._chunks:
+            batch.append(chunk)
+            if len(chunk) > 4096:
+                break
+        return batch
+
+
+def report_reply(report: Report, media_type: str) -> Response:
+    if media_type == HTML:
+        from opgolden.judge.html import as_html  # jinja2 would slow every start
+
+        return Response(as_html(report), media_type=HTML)
+    return Response(f"{report}\n" if media_type == TEXT else report.model_dump_json(), media_type=media_type)
