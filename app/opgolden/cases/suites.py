@@ -1,6 +1,5 @@
 """A suite of named, seeded cases for any operator, made from its declaration alone."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from opgolden.cases import suite_shapes as shapes
 from opgolden.cases import suite_values as values
+from opgolden.cases.entries import seed_for
 from opgolden.cases.model import Case
 from opgolden.cases.suite_values import Draw
 from opgolden.errors import InvalidInput, one_of, shown
@@ -64,11 +64,6 @@ def name_holds(name: str, text: str) -> bool:
     return fnmatchcase(name, f"*{text.replace('[', '[[]')}*")
 
 
-def seed_for(name: str, seed: int) -> int:
-    """Each case has a seed of its own, small enough for any JSON reader."""
-    return int.from_bytes(hashlib.blake2b(f"{seed}:{name}".encode(), digest_size=6).digest())
-
-
 def _cases(operator: Operator, seed: int, full: bool) -> Iterator[Case]:
     main = _main_rows(operator.rows)
     for row, prefix in zip(operator.rows, _prefixes(operator), strict=True):
@@ -112,7 +107,7 @@ def _case(name: str, sketch: _Sketch, plan: Plan, row: DtypeRow, seed: int) -> C
     }
     return Case.model_validate(
         {"name": name, "op": plan.operator.name, "inputs": inputs, "attrs": sketch.attrs}
-        | {"seed": seed_for(name, seed), "outputs": outputs}
+        | {"seed": seed_for(f"{seed}:{name}"), "outputs": outputs}
     )
 
 

@@ -1,0 +1,117 @@
+"""Where `gen` and `check` get their cases, data and verdicts: this process, or the service at `--url`."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from opgolden.cases.checking import Tensors
+from opgolden.cases.drawing import plan_of
+from opgolden.cases.importing import MAX_FILE_BYTES, Imported, Skipped, read_case_file
+from opgolden.cases.model import Case
+from opgolden.cases.replay import Layout, spelled_out
+from opgolden.cases.suites import name_holds, selected, suite
+from opgolden.cases.writing import Wrote, write_drawn, write_given
+from opgolden.engine.threads import thread_count
+from opgolden.judge.judging import verify_call
+from opgolden.judge.report import Report
+from opgolden.judge.standards import Standard
+from opgolden.operators.call import Call
+
+if TYPE_CHECKING:
+    from opgolden.client import Client
+
+_REQUESTS_AT_ONCE = 8
+_STREAMED_CASE_BYTES = 48 << 20  # what a case holds while it is streamed, however large it is
+
+
+class InProcess:
+    def __init__(self, jobs: int | None) -> None:
+        self.jobs = jobs or thread_count()
+
+    def suite(self, op: str, seed: int, size: str) -> list[Case]:
+        return suite(op, seed=seed, size=size)
+
+    def import_cases(self, data: bytes) -> Imported:
+        return read_case_file(data)
+
+    def spelled_out(self, cases: Sequence[Case]) -> list[Case]:
+        return [spelled_out(case) for case in cases]
+
+    def memory_for(self, nbytes: int) -> int:
+        return min(nbytes, _STREAMED_CASE_BYTES)
+
+    def write(self, case: Case, layout: Layout, folder: Path, wrote: Wrote) -> dict[str, str]:
+        return write_drawn(case, layout, folder, wrote)
+
+    def verify(
+        self,
+        case: Case,
+        inputs: Tensors,
+        actual: Tensors,
+        standard: Standard,
+        benchmark: Tensors | None,
+        progress: Callable[[], None],
+    ) -> Report:
+        return verify_call(Call(plan_of(case), inputs), actual, standard, benchmark, progress)
+
+
+class OverHttp:
+    """Asks the service about everything, since it may have operators that this process has not."""
+
+    def __init__(self, client: "Client", jobs: int | None) -> None:
+        self.jobs, self._client = jobs or _REQUESTS_AT_ONCE, client
+
+    def suite(self, op: str, seed: int, size: str) -> list[Case]:
+        return self._client.cases(op, seed=seed, size=size)
+
+    def import_cases(self, data: bytes) -> Imported:
+        return self._client.import_cases(data)
+
+    def spelled_out(self, cases: Sequence[Case]) -> list[Case]:
+        raise NotImplementedError
+
+    def memory_for(self, nbytes: int) -> int:
+        return nbytes
+
+    def write(self, case: Case, layout: Layout, folder: Path, wrote: Wrote) -> dict[str, str]:
+        return write_given(*self._client.case_data(case, layout.golden_dtype), layout, folder, wrote)
+
+    def verify(
+        self,
+        case: Case,
+        inputs: Tensors,
+        actual: Tensors,
+        standard: Standard,
+        benchmark: Tensors | None,
+        progress: Callable[[], None],
+    ) -> Report:
+        return self._client.verify(
+            case.op, **inputs, attrs=case.attrs, actual=actual, standard=standard, benchmark=benchmark
+        )
+
+
+Backend: TypeAlias = InProcess | OverHttp
+
+
+@contextmanager
+def backend_for(args: Namespace) -> Iterator[Backend]:
+    if not args.url:
+        yield InProcess(args.jobs)
+        return
+    from opgolden.client import Client  # httpx is slow to load
+
+    with Client(args.url) as client:
+        yield OverHttp(client, args.jobs)
+
+
+def cases_in(path: Path, backend: Backend) -> tuple[list[Case], list[Skipped]]:
+    with path.open("rb") as file:
+        imported = backend.import_cases(file.read(MAX_FILE_BYTES + 1))  # enough to have a larger one refused
+    return imported.cases, imported.skipped
+
+
+def chosen(cases: Sequence[Case], args: Namespace) -> list[Case]:
+    kept = selected(cases, args.dtype, args.match)
+    return [case for case in kept if not any(name_holds(case.name, text) for text in args.exclude)]

@@ -1,0 +1,50 @@
+"""What `gen` and `check` say while they work."""
+
+import sys
+import threading
+import time
+from collections.abc import Sequence
+
+from opgolden.cases.junit import printable
+
+_MOST_LISTED = 20
+
+
+class Progress:
+    """One line on stderr, redrawn on a terminal, and repeated now and then in a log. Any thread may advance it."""
+
+    def __init__(self, cases: int, nbytes: int | None = None) -> None:
+        self._cases, self._nbytes = cases, nbytes
+        self._cases_done = self._bytes_done = 0
+        self._on_terminal = sys.stderr.isatty()
+        self._pause = 0.1 if self._on_terminal else 5.0
+        self._lock, self._due = threading.Lock(), time.monotonic() + self._pause
+
+    def advance(self, nbytes: int = 0, cases: int = 0) -> None:
+        with self._lock:
+            self._cases_done += cases
+            self._bytes_done += nbytes
+            if time.monotonic() >= self._due or (cases and self._cases_done == self._cases):
+                self._due = time.monotonic() + self._pause
+                line = f"{self._cases_done:,} of {counted(self._cases, 'case')}"
+                if self._nbytes is not None:
+                    line += f", {in_units(self._bytes_done)} of {in_units(self._nbytes)}"
+                print(f"\r{line}\x1b[K" if self._on_terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if self._on_terminal:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def in_units(nbytes: int) -> str:
+    power = min(max(nbytes.bit_length() - 1, 0) // 10, 5)
+    return f"{nbytes / 1024**power:,.1f} {'KMGTP'[power - 1]}iB" if power else f"{nbytes} B"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(label: str, rows: Sequence[tuple[str, str]], rest: str) -> list[str]:
+    lines = [printable(f"{label} {name}: {reason}") for name, reason in rows[:_MOST_LISTED]]
+    return lines + [f"... and {len(rows) - _MOST_LISTED:,} more, {rest}"] * (len(rows) > _MOST_LISTED)

@@ -1,0 +1,150 @@
+"""`opgolden gen`: an operator's suite or a case file, to inputs and goldens in TTK's replay layout."""
+
+import json
+import os
+import shutil
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from opgolden.cli.arguments import standard_from
+
+from opgolden.cases.checking import CASE_ERRORS
+from opgolden.cases.directory import DataDirectory, locked
+from opgolden.cases.export import as_ttk_csv
+from opgolden.cases.importing import Skipped
+from opgolden.cases.junit import printable
+from opgolden.cases.manifest import MANIFEST, Entry
+from opgolden.cases.model import Case
+from opgolden.cases.replay import Layout, layout_of
+from opgolden.cases.scheduling import Scheduler
+from opgolden.cases.suites import seed_for
+from opgolden.cli.case_backends import Backend, backend_for, cases_in, chosen
+from opgolden.cli.case_progress import Progress, counted, in_units, listed
+from opgolden.errors import InvalidInput, TooLarge
+from opgolden.judge.standards import Standard, parse_standard
+
+_Job: TypeAlias = tuple[Entry, Layout]
+
+
+@dataclass
+class _Tally:
+    nbytes: int = 0
+    written: int = 0
+    kept: int = 0
+    failed: list[Skipped] = field(default_factory=list)
+    set_aside: list[Path] = field(default_factory=list)
+
+
+def main(args: Namespace) -> int:
+    if args.out is None and args.csv is None and not args.dry_run:
+        raise InvalidInput("missing_key", "--out", "is required, unless --csv or --dry-run is all you want")
+    standard = parse_standard(standard_from(args))
+    with backend_for(args) as backend:
+        cases, skipped = _cases(args, backend)
+        _say(args, *listed("skipped", [(row.name, row.reason) for row in skipped], f"which --json and {MANIFEST} list"))
+        if not cases:
+            detail = f"gives no case to write{'' if skipped else '; look at --dtype, --match and --exclude'}"
+            raise InvalidInput("no_cases", args.source, detail)
+        table = _table(args.csv, cases) if args.csv else None
+        cases = backend.spelled_out(cases)
+        tally = _Tally(sum(layout_of(case, args.format, standard).nbytes for case in cases))
+        _say(args, f"{counted(len(cases), 'case')}, {in_units(tally.nbytes)} of inputs and goldens")
+        if args.out and not args.dry_run:
+            _generate(args, backend, cases, skipped, standard, tally)
+    if table is not None and not args.dry_run:
+        args.csv.parent.mkdir(parents=True, exist_ok=True)
+        args.csv.write_bytes(table)
+        _say(args, f"exported {args.csv}")
+    if args.json:
+        summary = {"cases": len(cases), "bytes": tally.nbytes, "written": tally.written, "kept": tally.kept}
+        rows = {
+            key: [row.model_dump() for row in each] for key, each in (("skipped", skipped), ("failed", tally.failed))
+        }
+        print(json.dumps(summary | rows | {"set_aside": list(map(str, tally.set_aside))}))
+    return 2 if tally.failed else 0
+
+
+def _say(args: Namespace, *lines: str) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr if args.json else sys.stdout, flush=True)
+
+
+def _cases(args: Namespace, backend: Backend) -> tuple[list[Case], list[Skipped]]:
+    path = Path(args.source)
+    if not path.suffix and os.sep not in args.source:  # no operator's name has a dot or a slash
+        return chosen(backend.suite(args.source, args.seed, args.size or "small"), args), []
+    if args.size:
+        raise InvalidInput("invalid_value", "--size", "goes with an operator, not a case file; use --match")
+    cases, skipped = cases_in(path, backend)
+    if args.seed:
+        cases = [case.model_copy(update={"seed": seed_for(case.name, args.seed)}) for case in cases]
+    return chosen(cases, args), skipped
+
+
+def _table(path: Path, cases: Sequence[Case]) -> bytes:
+    table = as_ttk_csv(cases).encode()
+    if os.path.lexists(path) and path.read_bytes() != table:
+        raise InvalidInput("foreign_file", str(path), "exists and holds something else; remove it, or use another name")
+    return table
+
+
+def _generate(
+    args: Namespace,
+    backend: Backend,
+    cases: Sequence[Case],
+    skipped: Sequence[Skipped],
+    standard: Standard,
+    tally: _Tally,
+) -> None:
+    with locked(args.out):
+        directory = DataDirectory(args.out, args.format, standard)
+        jobs = [(entry, layout_of(entry.case, args.format, standard)) for entry in directory.claim(cases, skipped)]
+        needed = sum(layout.nbytes for entry, layout in jobs if not (args.out / entry.directory).exists())
+        if needed > (free := shutil.disk_usage(args.out).free):
+            detail = f"has {in_units(free)} free, and the cases need {in_units(needed)}; use --match or another --out"
+            raise TooLarge("no_space", str(args.out), detail)
+        with directory.saving(), closing(Progress(len(jobs), tally.nbytes)) as progress:
+            _write(jobs, directory, backend, progress, tally)
+    tally.set_aside = directory.set_aside
+    _say(args, *(f"{path.name} had changed; it is now {path}" for path in tally.set_aside))
+    _say(args, *listed("NOT WRITTEN", [(row.name, row.reason) for row in tally.failed], "which --json lists"))
+    _say(
+        args,
+        f"wrote {counted(tally.written, 'case')} to {args.out}" + f"; {tally.kept:,} were there" * bool(tally.kept),
+    )
+
+
+def _write(jobs: Sequence[_Job], directory: DataDirectory, backend: Backend, progress: Progress, tally: _Tally) -> None:
+    scheduler = Scheduler(backend.jobs)
+
+    def wrote(nbytes: int) -> None:
+        scheduler.raise_if_stopping()
+        progress.advance(nbytes)
+
+    def work(job: _Job) -> dict[str, str] | Skipped | None:
+        """The checksums, or why there are none, or None if the case was there."""
+        entry, layout = job
+        if directory.is_whole(entry, layout):
+            wrote(layout.nbytes)
+            return None
+        try:
+            return directory.put(entry, lambda folder: backend.write(entry.case, layout, folder, wrote))
+        except CASE_ERRORS as error:
+            return Skipped(name=entry.case.name, reason=str(error), code=error.code)
+
+    def done(job: _Job, result: dict[str, str] | Skipped | None) -> None:
+        if result is None:
+            tally.kept += 1
+        elif isinstance(result, Skipped):
+            tally.failed.append(result)
+        else:
+            directory.record(job[0], result)
+            tally.written += 1
+        progress.advance(cases=1)
+
+    scheduler.run(((job, backend.memory_for(job[1].nbytes)) for job in jobs), work, done)
