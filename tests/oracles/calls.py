@@ -116,7 +116,6 @@ def built_in_operators():
 
 def points_for(operator):
     """Enough for every pair of edges of two inputs; fewer where an element or the oracle costs more."""
-    points = {1: 600, 2: 1400, 3: 800}.get(sum(port.kind != "scalar" for port in operator.inputs), 400)
-    if len(operator.inputs) > 4:
-        points = 300
+    tensors = sum(port.kind != "scalar" for port in operator.inputs)
+    points = {1: 1500, 2: 2800, 3: 1600}.get(tensors, 800)
     return max(points // every_oracle()[operator.name].cost, 30)

@@ -130,7 +130,7 @@ def sqrt_grad(y, dy):
 @oracle
 def rsqrt_grad(y, dy, *, dtype):
     if not is_integer(y):
-        return -(dy * y**3) / 2
+        return -(dy * y * y * y) / 2
     if dtype == "int8":
         return toward_zero(dy * y**3, -2)
     exact, narrow = (toward_zero(product, -2) * y * y for product in (dy * y, wrapped(dy * y, dtype)))
