@@ -1,0 +1,52 @@
+"""Pieces that several optimizers share."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+
+from opgolden.operators import F64, Scalar, Tensor, registry, where
+from opgolden.operators.declaration import Operator
+from opgolden.operators.steps import power
+
+# Far coarser than in training, so that a wrong step or a misplaced epsilon shows even in bfloat16.
+RATE = (0.1, 0.5)
+DECAY = (0.6, 0.95)
+EPSILON = (0.05, 0.25)
+PENALTY = (0.05, 0.5)
+STEP = (1, 8)
+SQUARES = (0, np.inf)
+
+
+def twin(original: Operator, name: str, type: str, note: str, **differences: Any) -> Operator:
+    """Declare the same rule under another name. `note` replaces the original's notes."""
+
+    @functools.wraps(original.formula)
+    def formula(*inputs: Any, **attrs: Any) -> Any:
+        return original.formula(*inputs, **attrs)
+
+    formula.__doc__ = f"{original.summary}\n\nThe rule of {original.name}. {note}"
+    declared = dataclasses.replace(original, name=name, type=type, formula=formula, **differences)
+    registry.add(declared)
+    return declared
+
+
+def average(old: Tensor, new: Tensor, keep: Scalar) -> Tensor:
+    result: Tensor = old * keep + new * (1 - keep)
+    return result
+
+
+def average_by_difference(old: Tensor, new: Tensor, keep: Scalar) -> Tensor:
+    """`average` as some kernels write it, which makes NaN of an infinite `old`."""
+    result: Tensor = old + (new - old) * (1 - keep)
+    if result.dtype == F64 and abs(keep) < 1 / 16:  # old all but cancels, and would take the digits of new with it
+        return where(np.isfinite(result), average(old, new, keep), result)
+    return result
+
+
+def one_minus_power(beta: Scalar, steps: Scalar) -> Scalar:
+    """1 - beta^steps, which in float64 keeps its digits for a beta near 1."""
+    if beta.dtype == F64 and np.isfinite(exponent := np.log(beta) * steps):
+        return 0 - np.expm1(exponent)  # not a negation, which would make -0 of no steps
+    return 1 - power(beta, beta.dtype.type(steps))
