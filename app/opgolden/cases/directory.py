@@ -41,9 +41,7 @@ class DataDirectory:
             name = directory_name(case.name)
             path = self.root / name
             if name == MANIFEST or path.is_symlink() or (name not in entries and path.exists()):
-                detail = (
-                    f"is in the way of the case {shown(case.name)}, and is not gen's; move it, or use another --out"
-                )
+                detail = f"is in the way of the case {shown(case.name)}; move it, or use another --out"
                 raise InvalidInput("foreign_file", str(path), detail)
             entry = entries.setdefault(name, Entry(directory=name, case=case))
             # As JSON, which tells 0.0 from -0.0.

@@ -1,20 +1,20 @@
 """`opgolden gen`: an operator's suite or a case file, to inputs and goldens in TTK's replay layout."""
 
-import json
 import os
 import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 from opgolden.cli.arguments import standard_from
+from pydantic import BaseModel
 
 from opgolden.cases.checking import CASE_ERRORS
 from opgolden.cases.directory import DataDirectory, locked
+from opgolden.cases.entries import seed_for
 from opgolden.cases.export import as_ttk_csv
 from opgolden.cases.importing import Skipped
 from opgolden.cases.junit import printable
@@ -22,7 +22,6 @@ from opgolden.cases.manifest import MANIFEST, Entry
 from opgolden.cases.model import Case
 from opgolden.cases.replay import Layout, layout_of
 from opgolden.cases.scheduling import Scheduler
-from opgolden.cases.suites import seed_for
 from opgolden.cli.case_backends import Backend, backend_for, cases_in, chosen
 from opgolden.cli.case_progress import Progress, counted, in_units, listed
 from opgolden.errors import InvalidInput, TooLarge
@@ -31,13 +30,16 @@ from opgolden.judge.standards import Standard, parse_standard
 _Job: TypeAlias = tuple[Entry, Layout]
 
 
-@dataclass
-class _Tally:
-    nbytes: int = 0
+class _Tally(BaseModel):
+    """What `--json` prints."""
+
+    cases: int
+    bytes: int
     written: int = 0
     kept: int = 0
-    failed: list[Skipped] = field(default_factory=list)
-    set_aside: list[Path] = field(default_factory=list)
+    skipped: list[Skipped]
+    failed: list[Skipped] = []
+    set_aside: list[Path] = []
 
 
 def main(args: Namespace) -> int:
@@ -52,20 +54,17 @@ def main(args: Namespace) -> int:
             raise InvalidInput("no_cases", args.source, detail)
         table = _table(args.csv, cases) if args.csv else None
         cases = backend.spelled_out(cases)
-        tally = _Tally(sum(layout_of(case, args.format, standard).nbytes for case in cases))
-        _say(args, f"{counted(len(cases), 'case')}, {in_units(tally.nbytes)} of inputs and goldens")
+        nbytes = sum(layout_of(case, args.format, standard).nbytes for case in cases)
+        tally = _Tally(cases=len(cases), bytes=nbytes, skipped=skipped)
+        _say(args, f"{counted(len(cases), 'case')}, {in_units(nbytes)} of inputs and goldens")
         if args.out and not args.dry_run:
-            _generate(args, backend, cases, skipped, standard, tally)
+            _generate(args, backend, cases, standard, tally)
     if table is not None and not args.dry_run:
         args.csv.parent.mkdir(parents=True, exist_ok=True)
         args.csv.write_bytes(table)
         _say(args, f"exported {args.csv}")
     if args.json:
-        summary = {"cases": len(cases), "bytes": tally.nbytes, "written": tally.written, "kept": tally.kept}
-        rows = {
-            key: [row.model_dump() for row in each] for key, each in (("skipped", skipped), ("failed", tally.failed))
-        }
-        print(json.dumps(summary | rows | {"set_aside": list(map(str, tally.set_aside))}))
+        print(tally.model_dump_json())
     return 2 if tally.failed else 0
 
 
@@ -82,7 +81,7 @@ def _cases(args: Namespace, backend: Backend) -> tuple[list[Case], list[Skipped]
         raise InvalidInput("invalid_value", "--size", "goes with an operator, not a case file; use --match")
     cases, skipped = cases_in(path, backend)
     if args.seed:
-        cases = [case.model_copy(update={"seed": seed_for(case.name, args.seed)}) for case in cases]
+        cases = [case.model_copy(update={"seed": seed_for(f"{args.seed}:{case.name}")}) for case in cases]
     return chosen(cases, args), skipped
 
 
@@ -93,22 +92,16 @@ def _table(path: Path, cases: Sequence[Case]) -> bytes:
     return table
 
 
-def _generate(
-    args: Namespace,
-    backend: Backend,
-    cases: Sequence[Case],
-    skipped: Sequence[Skipped],
-    standard: Standard,
-    tally: _Tally,
-) -> None:
+def _generate(args: Namespace, backend: Backend, cases: Sequence[Case], standard: Standard, tally: _Tally) -> None:
     with locked(args.out):
         directory = DataDirectory(args.out, args.format, standard)
-        jobs = [(entry, layout_of(entry.case, args.format, standard)) for entry in directory.claim(cases, skipped)]
+        entries = directory.claim(cases, tally.skipped)
+        jobs = [(entry, layout_of(entry.case, args.format, standard)) for entry in entries]
         needed = sum(layout.nbytes for entry, layout in jobs if not (args.out / entry.directory).exists())
         if needed > (free := shutil.disk_usage(args.out).free):
             detail = f"has {in_units(free)} free, and the cases need {in_units(needed)}; use --match or another --out"
             raise TooLarge("no_space", str(args.out), detail)
-        with directory.saving(), closing(Progress(len(jobs), tally.nbytes)) as progress:
+        with directory.saving(), closing(Progress(len(jobs), tally.bytes)) as progress:
             _write(jobs, directory, backend, progress, tally)
     tally.set_aside = directory.set_aside
     _say(args, *(f"{path.name} had changed; it is now {path}" for path in tally.set_aside))
