@@ -153,12 +153,13 @@ class Drawer:
         copies = max(1, min(size // (4 * kinds), _MOST_FORCED_COPIES))
         count = copies * kinds
         if size < kinds:
-            size += kinds  # too few elements for all: some positions fall past the end
-        random = self._words(2**64, count + copies, np.dtype("uint64")) >> 1  # far from any element's word
+            size += kinds  # too few elements for all: some positions fall outside the tensor
+        random = self._words(2**64, count + copies + 1, np.dtype("uint64")) >> 1  # far from any element's word
         stripe = np.arange(count + 1)
         edges = stripe * (size // count) + stripe * (size % count) // count
         positions = edges[:-1] + random[:count].view(I64) % np.diff(edges)
-        turns = (random[count:].view(I64) % kinds)[:, None] + np.arange(kinds)
+        positions -= int(random[-1]) % (size - self.spec.size + 1)
+        turns = (random[count:-1].view(I64) % kinds)[:, None] + np.arange(kinds)
         return positions, values.take(turns.reshape(-1), mode="wrap")
 
 

@@ -38,10 +38,10 @@ def from_range(given: Any, dtype: DType, field: str) -> dict[str, Any]:
     bounds = numbers[:2] if len(numbers) > 1 else numbers * 2 or DEFAULT_RANGE
     low, high = (usual if bound is None else bound for bound, usual in zip(bounds, DEFAULT_RANGE, strict=True))
     first, last = sorted(0 if math.isnan(bound) else bound for bound in (low, high))
-    if dtype.kind in "iu" and math.floor(min(last, 2**64)) >= first:
+    if dtype.kind in "iu" and np.floor(float(last)) >= float(first):
         low, high = inner_bounds(first, last, dtype)  # so that (0.5, 9) forces no zero
     held = held_by(dtype, [low, high, *(each for each in numbers[2:] if each is not None)])
-    forced = list({repr(number): number for number in held}.values())  # the repr tells the zeros apart
+    forced = _distinct(held)
     if len(forced) > MAX_FORCED:
         raise InvalidInput("invalid_cell", field, f"a range may force {MAX_FORCED} values; got {len(forced)}")
     how: dict[str, Any] = {"forced": forced} if len(forced) > 1 else {}
@@ -66,8 +66,14 @@ def nearest_range(how: CaseInput) -> tuple[float, ...]:
         low, high = {"both": (-high, high), "positive": (low, high), "negative": (-high, -low)}[how.sign]
     elif how.normal:
         low, high = low - 3.0 * high, low + 3.0 * high
-    others = {repr(each): each for each in listed if repr(each) not in (repr(low), repr(high))}
-    return low, high, *list(others.values())[: MAX_FORCED - 2]
+    others = _distinct([low, high, *listed])[len(_distinct([low, high])) :]
+    return low, high, *others[: MAX_FORCED - 2]
+
+
+def _distinct(numbers: Sequence[float]) -> list[float]:
+    """All NaNs are one value, and the two zeros are two."""
+    keyed = {number if number and number == number else repr(float(number)): number for number in numbers}
+    return list(keyed.values())
 
 
 def from_pinned(given: Any, dtype: DType, shape: Shape, field: str) -> dict[str, Any]:

@@ -164,6 +164,8 @@ def _inputs(shapes: _Shapes, names: Sequence[str | None], attrs: dict[str, Any])
     inputs = {}
     for name, shape, spelling, given in zip(names, shapes.flat, dtypes, ranges, strict=True):
         if name is not None and shape is not None:
+            if spelling is None:
+                raise InvalidInput("invalid_cell", "input_dtypes", f"is blank for {name}, which has a shape")
             dtype = parse_dtype(spelling, "input_dtypes")
             if name in attrs:
                 how = from_pinned(attrs.pop(name), dtype, shape, f"attributes.{name}")
@@ -176,7 +178,7 @@ def _inputs(shapes: _Shapes, names: Sequence[str | None], attrs: dict[str, Any])
 def _outputs(cells: Cells, plan: Plan, inputs: Sequence[str | None]) -> tuple[dict[str, Any], list[str | None]]:
     """The declared outputs by name, and the name at each position of the row."""
     inferred: list[Shape] = []
-    if cells.get("output_shapes", "").strip("'\"").upper() in ("", "ELEWISE"):
+    if cells.get("output_shapes", "").strip("'\"").upper() in ("", "()", "[]", "ELEWISE"):
         inferred = [plan.shape] * (len(_entries(_cell(cells, "output_dtypes"), False)) or len(plan.outputs))
     if _DECIMAL_COMMA.fullmatch(cells.get("absolute_precision", "")):  # as a spreadsheet with semicolons saves it
         cells = {**cells, "absolute_precision": cells["absolute_precision"].replace(",", ".")}

@@ -1,0 +1,91 @@
+import ast
+import csv
+import io
+
+import pytest
+
+from opgolden.cases.drawing import drawn_inputs, plan_of
+from opgolden.cases.export import as_ttk_csv
+from opgolden.cases.model import parse_case
+from opgolden.errors import InvalidInput
+from tests.cases.files import ADAGRAD, only_case, read, table
+
+
+def hypot(name="case", **how):
+    inputs = {"x1": {"dtype": "bf16", "shape": [2, 2], **how}, "x2": {"dtype": "fp32", "shape": []}}
+    return parse_case({"name": name, "op": "hypot", "inputs": inputs, "seed": 2**63 + 1})
+
+
+def bits(case):
+    return {name: (array.dtype, array.shape, array.tobytes()) for name, array in drawn_inputs(case).items()}
+
+
+def cells_of(case):
+    return next(csv.DictReader(io.StringIO(as_ttk_csv([case]))))
+
+
+@pytest.mark.parametrize(
+    ("how", "nearest"),
+    [
+        ({}, "(-2, 2)"),
+        ({"uniform": [0.1, 3], "forced": ["NaN", 3.0, -0.0]}, "(0.1, 3, nan, -0.0)"),
+        ({"magnitudes": [1e-30, "Infinity"], "sign": "negative"}, "(-inf, -1e-30)"),
+        ({"normal": [1, 2]}, "(-5.0, 7.0)"),
+        ({"values": ["NaN"]}, "(nan, nan)"),
+        ({"values": [3, "-Infinity", 1], "repeat": 2}, "(1, 3, -inf)"),
+        ({"values": [3, "Infinity", -0.0, 0.1]}, "(-0.0, 3, inf, 0.1)"),
+    ],
+    ids=str,
+)
+def test_ttk_gets_the_nearest_range_and_we_get_the_same_bits(how, nearest):
+    case = hypot(**how)
+    assert cells_of(case)["input_data_ranges"] == f"({nearest}, (-2, 2))"
+    assert bits(only_case(as_ttk_csv([case]))) == bits(case)
+
+
+def test_cells_are_spelled_as_ttk_wants_them():
+    member = {"dtype": "int32", "shape": [2]}
+    cells = cells_of(parse_case({"op": "AddN", "inputs": {"x.0": member, "x.1": member}}))
+    assert [
+        ast.literal_eval(cells[key]) for key in ("input_shapes", "input_dtypes", "output_shapes", "attributes")
+    ] == [
+        (((2,), (2,)),),
+        (("int32", "int32"),),
+        ((2,),),
+        {"N": 2},
+    ]
+    assert cells_of(hypot(values=[1, 2, 3, 4]))["attributes"] == "{'x1': [1, 2, 3, 4]}"
+
+
+def test_an_imported_table_survives_the_trip():
+    tolerances = {"precision_tolerances": "((0.1, 0),)", "absolute_precision": "0", "testcase_name": "b"}
+    imported = read(table({}, ADAGRAD | tolerances | {"attributes": "{'update_slots': False, 'lr': 0.5}"}))
+    assert len(imported.cases) == 2
+    assert read(as_ttk_csv(imported.cases)) == imported
+
+
+def test_an_edited_range_wins_over_the_note():
+    edited = only_case(as_ttk_csv([hypot(normal=[1, 2])]).replace("(-5.0, 7.0)", "(8, 9)"))
+    assert (edited.inputs["x1"].uniform, edited.inputs["x1"].normal) == ((8, 9), None)
+
+
+@pytest.mark.parametrize(
+    "name", ["=1+1", "+a", "-a", "@a", "\t=a", " =a", "a\n=b", "a;=b", '=a","=b', "\uff1da", "用例"]
+)
+def test_no_cell_is_a_formula_and_names_come_back(name):
+    text = as_ttk_csv([hypot(name)])
+    for delimiter in ",;\t":
+        cells = [cell for row in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in row]
+        assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@\uff1d"))]
+    assert only_case(text).name == name
+
+
+def test_attributes_come_back():
+    attrs = {"nan": -0.0, "posinf": "Infinity", "neginf": 0.1}
+    case = parse_case({"op": "nan_to_num", "inputs": {"x": {"dtype": "fp32", "shape": [1]}}, "attrs": attrs})
+    assert repr(plan_of(only_case(as_ttk_csv([case]))).attrs) == repr(plan_of(case).attrs)
+
+
+def test_two_cases_of_one_name_are_refused():
+    with pytest.raises(InvalidInput, match="rename one"):
+        as_ttk_csv([hypot(), hypot()])

@@ -1,0 +1,129 @@
+"""Whole files: as people save them, damaged, and over the limits."""
+
+import csv
+import json
+
+import pytest
+
+from opgolden.cases import importing
+from opgolden.cases.importing import read_case_file
+from opgolden.errors import TooLarge, UnreadableInput
+from tests.cases.files import ADAGRAD, HYPOT, atk_case, atk_item, only_reason, read, table
+
+LAST = {"absolute_precision": "1.5e-3", "remark": "ok", "priority": "0"}
+ROWS = [{"testcase_name": "a"} | LAST, ADAGRAD | {"testcase_name": "b"} | LAST, {"testcase_name": "c"} | LAST]
+CLEAN = table(*ROWS)
+HEADER, *LINES = CLEAN.splitlines(keepends=True)
+
+
+def reversed_columns():
+    rows = csv.reader(CLEAN.splitlines())
+    return "".join(",".join(f'"{cell}"' for cell in reversed(row)) + "\n" for row in rows)
+
+
+SAVED = {
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "blank rows": "\n" + CLEAN.replace("\n", '\n\n,,"", \n'),
+    "upper case": HEADER.upper() + "".join(LINES),
+    "spaces": HEADER.replace("_", " ").replace(",", " , ") + "".join(LINES).replace(',"', ', "'),
+    "column order": reversed_columns(),
+    "semicolons": table(*ROWS, delimiter=";").replace("1.5e-3", "1,50E-03"),
+    "sep line": "sep=;\n" + table(*ROWS, delimiter=";"),
+    "tabs": table(*ROWS, delimiter="\t"),
+    "title": "Nightly cases, by op_name\n\n" + CLEAN,
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "short rows": CLEAN.replace(",ok,0", ""),
+    "comma in a remark": CLEAN.replace("ok", "slow, but fine"),
+    "lines in a remark": CLEAN.replace("ok", '"slow,\n\nbut ""fine"""'),
+    "two tables": HEADER + LINES[0] + "\ufeff" + table(*ROWS[1:], delimiter=";"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_as_people_save_it(way):
+    assert [case.name for case in read(CLEAN).cases] == ["a", "b", "c"]
+    assert read(SAVED[way]) == read(CLEAN)
+
+
+def test_another_encoding_matters_only_in_names():
+    assert read_case_file(CLEAN.replace("ok", "精度用例").encode("gb18030")) == read(CLEAN)
+    imported = read_case_file(CLEAN.replace("\nb,", "\n用例,").encode("gb18030"))
+    assert "save the file as UTF-8" in imported.skipped[0].reason
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [LINES[1].replace("ok", '"ok'), LINES[1].replace('"', "", 1), LINES[1].replace("ok", "x" * 200_000), "# note\n"],
+    ids=["open quote", "lost quote", "long cell", "comment"],
+)
+def test_a_damaged_row_takes_no_other_with_it(damaged):
+    imported = read(HEADER + LINES[0] + damaged + LINES[2])
+    assert [case.name for case in imported.cases] == ["a", "c"]
+    assert [skipped.reason[:7] for skipped in imported.skipped] == ["line 3:"]
+
+
+def test_a_row_cut_short_or_too_long_is_not_read_with_defaults():
+    assert "cut short" in only_reason(HEADER + LINES[0].partition(",{}")[0])
+    assert "9 cells under 8 columns" in only_reason(table({}).replace("{}", "{},{}"))
+
+
+def test_a_row_keeps_its_data_when_others_move():
+    assert read(table(ROWS[2])).cases == read(CLEAN).cases[2:]
+    assert len({case.seed for case in read(CLEAN).cases}) == 3
+
+
+def test_names():
+    imported = read(table({}, {}, {"testcase_name": "red\x1b[31m", "is_enabled": "0"}))
+    assert [(each.name, each.code) for each in imported.skipped] == [
+        ("plain", "duplicate_name"),
+        ("red\\x1b[31m", "disabled"),
+    ]
+    assert "line 2" in imported.skipped[0].reason
+    unnamed = read(CLEAN.replace("testcase_name", "number"))
+    assert [case.name for case in unnamed.cases] == [f"auto_testcase_name_{number}" for number in (1, 2, 3)]
+
+
+def test_our_own_json_reads_back():
+    imported = read(CLEAN)
+    assert read(imported.model_dump_json()) == imported
+    assert read(imported.cases[0].model_dump_json()).cases == imported.cases[:1]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "header has op_name"),
+        (b"a,b\n1,2\n", "header has op_name"),
+        (b"testcase_name,api_name\n", "ACLNN"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04\x14\x00\x00", "workbook"),
+        (b"op_name,input_shapes,Input_Shapes\n", "more than one input_shapes"),
+        (b'[{"id": 1},\n]', "line [12], column"),
+        (b"[" * 100_000, "too deeply"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unreadable_file_names_the_cause(data, cause):
+    with pytest.raises(UnreadableInput, match=cause):
+        read_case_file(data)
+
+
+@pytest.mark.parametrize(
+    ("limit", "content"),
+    [
+        ("MAX_FILE_BYTES", CLEAN),
+        ("MAX_LINES", CLEAN),
+        ("MAX_ROWS", CLEAN),
+        ("MAX_ROWS", "[1, 2, 3]"),
+        ("MAX_TENSORS_IN_ALL", table(HYPOT)),
+        ("MAX_JSON_VALUES", json.dumps([atk_case("Hypot", atk_item(), atk_item())])),
+    ],
+    ids=lambda value: value[:8],
+)
+def test_limits(limit, content, monkeypatch):
+    monkeypatch.setattr(importing, limit, 2)
+    with pytest.raises(TooLarge, match="may hold 2 "):
+        read(content)

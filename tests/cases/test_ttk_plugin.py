@@ -1,0 +1,76 @@
+"""Loads and calls the plugin the way TTK's source does. No real TTK is run."""
+
+import math
+import runpy
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+from opgolden import ttk_plugin
+from opgolden.errors import InvalidInput
+from opgolden.operators.registry import every_operator
+
+OTHER_KEYWORDS = {"testcase_name": "a", "input_formats": ("ND", "ND"), "short_soc_version": "Ascend950"}
+
+
+@pytest.fixture(scope="module")
+def golden():
+    names = runpy.run_path(ttk_plugin.__file__)
+
+    def call(op, *inputs, **keywords):
+        return names[op.title().replace("_", "") + "TestSpec"].golden(*inputs, **keywords)
+
+    return call
+
+
+def test_run_as_a_program_it_prints_its_path_and_has_every_operator(capsys):
+    names = runpy.run_path(ttk_plugin.__file__, run_name="__main__")
+    assert capsys.readouterr().out.strip() == ttk_plugin.__file__
+    assert sum(name.endswith("TestSpec") for name in names) == len(every_operator())
+    assert "ApplyAdamWV2TestSpec" in names
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32])
+def test_plain_inputs_give_the_device_dtype(golden, dtype):
+    (y,) = golden("hypot", np.array([3, 5], dtype), np.array([4, 12], dtype), golden_mode="Enable", **OTHER_KEYWORDS)
+    assert (y.dtype, y.tolist()) == (dtype, [5, 13])
+
+
+@pytest.mark.parametrize("wide", ["float32", "float64"])
+@pytest.mark.parametrize("keys", [("golden_mode",), ("golden_mode", "output_dtypes"), ("output_dtypes",)])
+def test_widened_inputs_give_a_wide_golden(golden, wide, keys):
+    keywords = {key: {"golden_mode": "Promote", "output_dtypes": (wide,)}[key] for key in keys}
+    (y,) = golden("hypot", np.ones(1, wide), np.ones(1, wide), **keywords)
+    assert y.dtype == wide
+    assert y[0] == np.dtype(wide).type(math.sqrt(2))
+
+
+def test_inputs_widened_from_different_dtypes(golden):
+    (y,) = golden("hypot", np.float32([65504]), np.float64([2**100]), golden_mode="Promote")
+    assert (y.dtype, y.tolist()) == (np.float64, [2**100])
+    inputs = [np.float32([2047]), np.float32([1]), np.float64([0.5]), np.float32([4]), np.float64([0.25])]
+    var, accum = golden("inplace_apply_keras_momentum", *inputs, golden_mode="Promote")
+    assert (var.dtype, var.tolist(), accum.tolist()) == (np.float32, [2045.25], [-1.75])
+
+
+def test_float64_that_was_never_float32_is_refused_and_not_rounded(golden):
+    with pytest.raises(InvalidInput, match="got float64"):
+        golden("hypot", np.float64([0.1]), np.float64([1]), golden_mode="Promote")
+
+
+def test_attributes_and_several_outputs(golden):
+    inputs = [np.float32([value]) for value in (10, 16, 2, 3)]
+    assert [each.item() for each in golden("apply_adagrad", *inputs, update_slots=False)] == [8.5, 16]
+    assert [each.item() for each in inputs] == [10, 16, 2, 3]
+
+
+def test_lists_absent_inputs_and_integers(golden):
+    (y,) = golden("add_n", (np.int32([1]), np.int32([2])), N=2, golden_mode="Promote", output_dtypes=("int32",))
+    assert (y.dtype, y.tolist()) == (np.int32, [3])
+    assert golden("threshold_v2", np.float32([1, 3]), np.float32([2]), None)[0].tolist() == [0, 3]
+
+
+def test_the_stored_layout_picks_the_channel_axis(golden):
+    (y,) = golden("bias_add", np.zeros((1, 2, 1, 2), "float32"), np.float32([1, 2]), input_formats=("NCHW", "ND"))
+    assert y.ravel().tolist() == [1, 1, 2, 2]
