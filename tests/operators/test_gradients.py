@@ -1,6 +1,6 @@
 """Every gradient operator against the derivative of its forward operator.
 
-The derivative is a central difference, in 512 bits, of the oracle that the forward operator is held to. No
+The derivative is a central difference, in MPFR, of the oracle that the forward operator is held to. No
 derivative is written out here, so one that a kernel and its oracle both have wrong still fails.
 """
 
@@ -16,7 +16,7 @@ from tests.oracles.calls import built_in_operators, seeded
 from tests.oracles.harness import DTYPE_KEYWORDS, every_oracle, high_precision
 
 POINTS = 48
-STEP = mpfr(2) ** -100
+STEP = mpfr(2) ** -30  # some forward oracles carry only 96 bits
 
 
 @dataclass

@@ -9,12 +9,23 @@ from tests.oracles.activations import (
     SELU_ALPHA,
     SELU_SCALE,
     gelu_logit,
+    line_in_float32,
     normal_cdf,
     softplus,
     unless_overflowed,
 )
-from tests.oracles.harness import PI, nearest, oracle, total
+from tests.oracles.harness import NAN, PI, ZERO, either, nearest, oracle, total, unstated
 from tests.oracles.neural import clamp_finite, exp, logistic
+
+FAINT = mpfr(2) ** -1000
+
+
+def _times(gradient, slope):
+    """A slope too small for float64 may count as 0, as on any device: an infinite gradient then gives NaN."""
+    if 0 < abs(slope) < FAINT:
+        return either(gradient * slope, gradient * ZERO, gradient * -ZERO)
+    return gradient * slope
+
 
 # Masks. relu_grad multiplies by its mask; the others select, so a masked NaN gradient gives 0.
 
@@ -70,7 +81,10 @@ def p_relu_grad_update(grads, features, weights):
 
 @oracle
 def hard_sigmoid_grad(grads, input_x, *, alpha=0.16666666, beta=0.5):
-    return grads * alpha if 0 < alpha * input_x + beta < 1 else 0
+    inside = 0 < alpha * input_x + beta < 1
+    y = grads * alpha if inside else 0
+    # Where rounding takes the line across 0 or 1, a device's answer depends on whether it fuses the two steps.
+    return y if inside == (0 < line_in_float32(input_x, alpha, beta) < 1) else unstated(y)
 
 
 @oracle
@@ -97,7 +111,7 @@ def elu_grad_v2(grads, activations, *, alpha=1.0, scale=1.0, input_scale=1.0, is
         return grads * scale
     if is_result:
         return grads * input_scale * (activations + alpha * scale)
-    return grads * input_scale * alpha * scale * exp(activations * input_scale)
+    return _times(grads * input_scale * alpha * scale, exp(activations * input_scale))
 
 
 @oracle
@@ -121,18 +135,18 @@ def softsign_grad(gradients, features):
 
 @oracle
 def softplus_grad(gradients, features):
-    return gradients * logistic(features)
+    return _times(gradients, logistic(features))
 
 
 @oracle
 def softplus_v2_grad(input_gradients, input_features, *, beta=1.0, threshold=20.0):
     scaled = beta * input_features
-    return input_gradients if scaled > threshold else input_gradients * logistic(scaled)
+    return input_gradients if scaled > threshold else _times(input_gradients, logistic(scaled))
 
 
 @oracle
 def logsigmoid_grad(grads, features):
-    return grads * logistic(-features)
+    return _times(grads, logistic(-features))
 
 
 def _gated_slope(logit, x_times_logit_slope):
@@ -142,12 +156,12 @@ def _gated_slope(logit, x_times_logit_slope):
 
 @oracle
 def swish_grad(grad, x, y, *, scale=1.0):
-    return grad * _gated_slope(scale * x, scale * x)
+    return _times(grad, _gated_slope(scale * x, scale * x))
 
 
 @oracle
 def silu_grad(dy, x):
-    return dy * _gated_slope(x, x)
+    return _times(dy, _gated_slope(x, x))
 
 
 @oracle
@@ -160,7 +174,7 @@ def gelu_grad(dy, x, y):
     if gmpy2.is_infinite(x):
         return dy * int(x > 0)
     logit_slope = 2 * gmpy2.sqrt(2 / PI) * (1 + 3 * GELU_CUBIC * x * x)
-    return dy * _gated_slope(gelu_logit(x), x * logit_slope)
+    return _times(dy, _gated_slope(gelu_logit(x), x * logit_slope))
 
 
 @oracle
@@ -168,10 +182,13 @@ def gelu_grad_v2(dy, x, *, approximate="none"):
     if approximate == "tanh":
         return gelu_grad(dy, x, None)
     far = clamp_finite(x, 1000)
-    return dy * total(normal_cdf(far), far * gmpy2.exp(-far * far / 2) / gmpy2.sqrt(2 * PI))
+    return _times(dy, total(normal_cdf(far), far * gmpy2.exp(-far * far / 2) / gmpy2.sqrt(2 * PI)))
 
 
 @oracle
 def mish_grad(grad, x, tanhx=None):
     gate = gmpy2.tanh(softplus(x)) if tanhx is None else tanhx
-    return grad * total(gate, (1 - gate * gate) * x * logistic(x))
+    slope = total(gate, (1 - gate * gate) * x * logistic(x))
+    if gmpy2.is_infinite(gate) and logistic(x) < FAINT:
+        return either(grad * slope, NAN)
+    return _times(grad, slope)

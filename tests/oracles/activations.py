@@ -5,7 +5,20 @@ from statistics import NormalDist
 import gmpy2
 from gmpy2 import mpfr, mpq
 
-from tests.oracles.harness import PI, ZERO, arithmetic_of, nearest, oracle, total, undefined, wrapped
+from tests.oracles.harness import (
+    BRIEF,
+    INF,
+    NAN,
+    PI,
+    ZERO,
+    arithmetic_of,
+    nearest,
+    oracle,
+    total,
+    undefined,
+    unstated,
+    wrapped,
+)
 from tests.oracles.neural import any_zero, clamp, clamp_finite, exp, larger, logistic, smaller
 
 SELU_SCALE = mpq("1.0507009873554804934193349852946")
@@ -15,7 +28,7 @@ GELU_CUBIC = mpq("0.044715")
 
 
 def normal_cdf(x):
-    return gmpy2.erfc(-clamp_finite(x, 1000) / gmpy2.sqrt(2)) / 2
+    return BRIEF.erfc(-clamp_finite(x, 1000) / gmpy2.sqrt(2)) / 2
 
 
 def gelu_logit(x):
@@ -111,11 +124,15 @@ def shrink(input_x, *, lambd=0.5, bias=0.0, dtype):
     return _shrunk(input_x, nearest(larger(lambd, ZERO), dtype), nearest(bias, dtype))
 
 
+def line_in_float32(x, alpha, beta):
+    float32 = arithmetic_of("float32")
+    return float32.add(float32.mul(alpha, nearest(x, "float32")), beta)
+
+
 @oracle
 def hard_sigmoid(input_x, *, alpha=0.16666666, beta=0.5):
     if isinstance(input_x, int):  # the float32 result truncated, which makes it 1 at x = 3 with the default alpha
-        float32 = arithmetic_of("float32")
-        return int(float32.add(float32.mul(alpha, nearest(input_x, "float32")), beta) >= 1)
+        return int(line_in_float32(input_x, alpha, beta) >= 1)
     line = alpha * input_x + beta
     return any_zero(line) if line == 0 else clamp(line, 0, 1)
 
@@ -127,6 +144,8 @@ def hard_swish(x):
 
 @oracle
 def fast_gelu_v2(x):
+    if x == -INF:
+        return unstated(-ZERO, NAN)
     gap = smaller(total(mpfr("0.7071") * abs(x), -mpfr("1.769")), ZERO)
     tail = mpq("0.1444") * gap * gap
     if x + mpq("1e-12") > 0:
@@ -223,7 +242,7 @@ def mish(x):
 def erfinv(input_x):
     """The root of erf(y) = x, by Newton's method from a float64 guess."""
     if not abs(input_x) < 1:
-        return input_x * gmpy2.inf() if abs(input_x) == 1 else gmpy2.nan()
+        return input_x * INF if abs(input_x) == 1 else NAN
     if input_x == 0:
         return input_x
     y = NormalDist().inv_cdf(float((1 + input_x) / 2)) / gmpy2.sqrt(2)
