@@ -95,6 +95,14 @@ def _prefixes(operator: Operator) -> list[str]:
     return prefixes
 
 
+def _usual_attrs(operator: Operator) -> Mapping[str, Any]:
+    """An optimizer's default rates take steps that round away, so most of its cases use the first rates it tries."""
+    attrs = dict(base_attrs(operator))
+    if operator.try_attrs and operator.ports.keys() & operator.outputs:
+        attrs |= {name: value for name, value in operator.try_attrs[0].items() if isinstance(value, float)}
+    return attrs
+
+
 def _case(name: str, sketch: _Sketch, plan: Plan, row: DtypeRow, seed: int) -> Case:
     inputs = {
         port: {"dtype": spec.dtype, "shape": spec.shape, **(sketch.draws.get(port) or values.ordinary(plan, port))}
@@ -116,7 +124,7 @@ class _Sketches:
 
     def __init__(self, operator: Operator, row: DtypeRow, small_ranks: Sequence[int], full: bool) -> None:
         self.operator, self.row, self.small_ranks, self.full = operator, row, small_ranks, full
-        self.attrs = base_attrs(operator)
+        self.attrs = _usual_attrs(operator)
 
     def every(self, thorough: bool) -> Iterator[_Sketch]:
         usual = self._fitted(shapes.USUAL, self.attrs)
@@ -167,10 +175,11 @@ class _Sketches:
 
     def _attributes(self) -> Iterator[_Sketch]:
         kinks_move = any(isinstance(kink, str) for kinks in self.operator.kinks.values() for kink in kinks)
-        for at, attrs in enumerate(attr_variations(self.operator), 1):
-            changed = [name for name in attrs if attrs[name] != self.attrs.get(name)]
+        base = base_attrs(self.operator)
+        for at, attrs in enumerate([base, *attr_variations(self.operator)]):
+            changed = [name for name in attrs if attrs[name] != base.get(name)]
             label = "_".join([f"attrs{at}", *changed[:2]])
-            if usual := self._fitted(shapes.USUAL, attrs):
+            if attrs != self.attrs and (usual := self._fitted(shapes.USUAL, attrs)):
                 yield _Sketch(label, True, usual, attrs, {})
                 for more in self._kinks(usual, attrs):
                     yield more._replace(label=f"{label}_{more.label}", small=kinks_move)

@@ -18,6 +18,7 @@ from opgolden.judge.judging import verify_call
 from opgolden.judge.report import Report
 from opgolden.judge.standards import Standard
 from opgolden.operators.call import Call
+from opgolden.tensors.dtypes import Shape
 
 if TYPE_CHECKING:
     from opgolden.client import Client
@@ -54,7 +55,9 @@ class InProcess:
         benchmark: Tensors | None,
         progress: Callable[[], None],
     ) -> Report:
-        return verify_call(Call(plan_of(case), inputs), actual, standard, benchmark, progress)
+        plan = plan_of(case)
+        benchmark = benchmark and _reshaped(benchmark, plan.shape)
+        return verify_call(Call(plan, inputs), _reshaped(actual, plan.shape), standard, benchmark, progress)
 
 
 class OverHttp:
@@ -90,6 +93,11 @@ class OverHttp:
         return self._client.verify(
             case.op, **inputs, attrs=case.attrs, actual=actual, standard=standard, benchmark=benchmark
         )
+
+
+def _reshaped(outputs: Tensors, shape: Shape) -> Tensors:
+    """A row may declare the right number of elements in another shape, as (1,) for rank 0."""
+    return {name: array.reshape(shape) for name, array in outputs.items()}
 
 
 Backend: TypeAlias = InProcess | OverHttp

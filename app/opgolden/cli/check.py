@@ -8,14 +8,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from opgolden.cli.arguments import standard_from
-
 from opgolden.cases.checking import Outcome, check_case
 from opgolden.cases.importing import Skipped
 from opgolden.cases.junit import as_junit, in_brief, printable
 from opgolden.cases.manifest import MANIFEST, Entry, read_manifest
 from opgolden.cases.replay import directory_name
 from opgolden.cases.scheduling import Scheduler
+from opgolden.cli.arguments import standard_from
 from opgolden.cli.case_backends import Backend, backend_for, cases_in, chosen
 from opgolden.cli.case_progress import Progress, counted, listed
 from opgolden.errors import InvalidInput

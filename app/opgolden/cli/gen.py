@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeAlias
 
-from opgolden.cli.arguments import standard_from
 from pydantic import BaseModel
 
 from opgolden.cases.checking import CASE_ERRORS
@@ -22,6 +21,7 @@ from opgolden.cases.manifest import MANIFEST, Entry
 from opgolden.cases.model import Case
 from opgolden.cases.replay import Layout, layout_of
 from opgolden.cases.scheduling import Scheduler
+from opgolden.cli.arguments import standard_from
 from opgolden.cli.case_backends import Backend, backend_for, cases_in, chosen
 from opgolden.cli.case_progress import Progress, counted, in_units, listed
 from opgolden.errors import InvalidInput, TooLarge
