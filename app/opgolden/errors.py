@@ -57,6 +57,7 @@ class Unavailable(OpgoldenError):
     """The service is busy, stopping or out of reach; the same request may work later."""
 
     status = 503
+    retry_after: float = 0  # the seconds that the service asked us to wait
 
 
 def _printable(text: str, limit: int) -> str:

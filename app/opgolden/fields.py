@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from opgolden.errors import InvalidInput, one_of, shown
 from opgolden.judge.standards import Standard, parse_standard
 from opgolden.operators.call import MAX_LIST_LENGTH, Options
-from opgolden.operators.declaration import Operator
+from opgolden.operators.declaration import Signature
 from opgolden.tensors.dtypes import Array, DType, Shape, parse_dtype
 from opgolden.tensors.files import as_declared, parse_shape, read_tensor
 from opgolden.tensors.json_lists import members_of
@@ -22,7 +22,11 @@ _TENSOR_KEYS = {
     "verify": ("inputs", "actual", "benchmark"),
     "compare": ("actual", "expected", "benchmark"),
 }
-_OPTION_KEYS = {"run": (*Options.model_fields,), "verify": (*Options.model_fields, "standard"), "compare": ("standard",)}
+_OPTION_KEYS = {
+    "run": (*Options.model_fields,),
+    "verify": (*Options.model_fields, "standard"),
+    "compare": ("standard",),
+}
 _GROUPS = ("attrs", "standard")
 _LONGEST_OPTION = 1 << 16
 
@@ -34,7 +38,7 @@ class _File(NamedTuple):
 class Fields:
     """Keys come in any order, so tensors are read only when they are asked for."""
 
-    def __init__(self, action: Action, operator: Operator | None = None, max_depth: int = DEFAULT_DEPTH) -> None:
+    def __init__(self, action: Action, operator: Signature | None = None, max_depth: int = DEFAULT_DEPTH) -> None:
         self.action, self.operator, self._max_depth = action, operator, max_depth
         self._tensors: dict[str, _File | Array | Untyped] = {}
         self._options: dict[str, Any] = {}
@@ -43,14 +47,14 @@ class Fields:
 
     def add_setting(self, key: str, value: Any) -> None:
         """An option, or a tensor's dtype or shape: all that a query string may hold."""
-        if not self._took_setting(key, value):
+        if not self.took_setting(key, value):
             known = [f"{name}.NAME" if name == "attrs" else name for name in _OPTION_KEYS[self.action]]
             detail = f"is not an option; use {one_of([*known, 'TENSOR.dtype', 'TENSOR.shape'])}"
             raise InvalidInput("unknown_key", key, detail)
 
     def add_text(self, key: str, text: bytes) -> None:
         """A setting, or a tensor as a JSON value."""
-        if not self._took_setting(key, text[: _LONGEST_OPTION + 1].decode(errors="replace")):
+        if not self.took_setting(key, text[: _LONGEST_OPTION + 1].decode(errors="replace")):
             name = self.tensor_name(key)
             self._add_json_tensor(name, loads_keeping_long_lists(text, name, self._max_depth))
 
@@ -106,6 +110,12 @@ class Fields:
             raise InvalidInput("given_twice", name, "was sent twice; send each tensor once")
         self._tensors[name] = tensor
 
+    def describe_if_undescribed(self, name: str, dtype: str | None, shape: str | None) -> None:
+        if dtype is not None:
+            self._dtypes.setdefault(name, parse_dtype(dtype, "dtype"))
+        if shape is not None:
+            self._shapes.setdefault(name, parse_shape(shape, "shape"))
+
     def tensor_name(self, key: str) -> str:
         """The full name: `y` is short for `inputs.y`, and `actual` for the only output."""
         head, dot, _ = key.partition(".")
@@ -154,7 +164,7 @@ class Fields:
         elif value is not None or not (port and port.optional):
             self.add_tensor(name, tensor_from_json(value, name))
 
-    def _took_setting(self, key: str, value: Any) -> bool:
+    def took_setting(self, key: str, value: Any) -> bool:
         head, _, member = key.partition(".")
         tensor, _, aspect = key.rpartition(".")
         if head in _OPTION_KEYS[self.action] and (head in _GROUPS or not member):

@@ -37,8 +37,8 @@ def held_bytes(plan: Plan) -> int:
     return sum(spec.nbytes for spec in list(plan.output_specs.values())[1:]) if len(plan.outputs) > 1 else 0
 
 
-def array_stream(array: Array, field: str | None = None, slab_bytes: int = SLAB_BYTES) -> TensorStream:
+def array_stream(array: Array, slab_bytes: int = SLAB_BYTES) -> TensorStream:
     """An array in any layout. A contiguous one is not copied."""
-    spec, step = spec_of(array, field), slab_bytes // array.itemsize
+    spec, step = spec_of(array), slab_bytes // array.itemsize
     reader = Reader(array, array.shape)
     return TensorStream(spec, (reader.read(at, min(at + step, array.size)) for at in range(0, array.size, step)))

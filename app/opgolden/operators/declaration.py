@@ -10,6 +10,7 @@ from opgolden.operators import registry
 from opgolden.operators.allowance import FLOAT32_ACCURACY, Allowance
 from opgolden.operators.attributes import Attribute, Attributes
 from opgolden.operators.dtype_rules import DtypeRow, DtypeRule, same
+from opgolden.operators.mistakes import refuse_mistakes
 from opgolden.operators.products import EVERY_PRODUCT, Products
 from opgolden.operators.shape_rules import SAME, ShapeRule
 from opgolden.tensors.dtypes import FLOATS, Array, DType
@@ -32,6 +33,10 @@ class Input:
     @classmethod
     def of(cls, parameter: inspect.Parameter) -> "Input":
         annotation = parameter.annotation
+        if annotation in (float, int, bool) or isinstance(parameter.default, float | int):
+            raise TypeError(
+                f"{parameter.name} looks like an attribute, so put it after a *; an input is a Tensor or Scalar"
+            )
         optional = type(None) in get_args(annotation) or parameter.default is None
         if type(None) in get_args(annotation):
             annotation = get_args(annotation)[0]
@@ -40,16 +45,26 @@ class Input:
 
 
 @dataclass(eq=False)
-class Operator:
-    """See `operator` for the fields."""
+class Signature:
+    """The names in a call: all that a client needs to know of an operator."""
 
     name: str
-    type: str
-    family: str
-    formula: Formula
     inputs: tuple[Input, ...]
     outputs: tuple[str, ...]
     attributes: Attributes
+
+    @cached_property
+    def ports(self) -> dict[str, Input]:
+        return {port.name: port for port in self.inputs}
+
+
+@dataclass(eq=False)
+class Operator(Signature):
+    """See `operator` for the fields."""
+
+    type: str
+    family: str
+    formula: Formula
     wants_output_dtype: bool
     dtypes: DtypeRule
     result_dtype: Callable[..., DType] | None
@@ -74,10 +89,6 @@ class Operator:
     def rows(self) -> tuple[DtypeRow, ...]:
         return self.dtypes.rows([port.name for port in self.inputs], self.outputs)
 
-    @cached_property
-    def ports(self) -> dict[str, Input]:
-        return {port.name: port for port in self.inputs}
-
     @property
     def summary(self) -> str:
         """The docstring's first paragraph: the formula."""
@@ -97,7 +108,7 @@ def operator(
     type: str | None = None,
     *,
     outputs: str = "y",
-    dtypes: DtypeRule | Sequence[DType] = FLOATS,
+    dtypes: DtypeRule | DType | Sequence[DType] = FLOATS,
     result_dtype: Callable[..., DType] | None = None,
     shapes: ShapeRule = SAME,
     requires: Mapping[str, Callable[..., Any]] | None = None,
@@ -132,17 +143,20 @@ def operator(
 
     The functions given as `result_dtype`, `requires` and `undefined` name just the parameters they need.
     """
+    if callable(type):
+        raise TypeError("write @operator(), with parentheses")
 
     def declare(formula: Formula) -> Operator:
         name = formula.__name__.rstrip("_")
         parameters = inspect.signature(formula, eval_str=True).parameters
         keywords = [each for each in parameters.values() if each.kind is each.KEYWORD_ONLY]
+        positional = [each for each in parameters.values() if each.kind is not each.KEYWORD_ONLY]
         declared = Operator(
             name=name,
             type=type or name.title().replace("_", ""),
             family=registry.family_of(formula.__module__),
             formula=formula,
-            inputs=tuple(Input.of(each) for each in parameters.values() if each not in keywords),
+            inputs=tuple(map(Input.of, positional)),
             outputs=tuple(outputs.split()),
             attributes=Attributes(name, [Attribute.of(each) for each in keywords if each.name != OUTPUT_DTYPE]),
             wants_output_dtype=OUTPUT_DTYPE in parameters,
@@ -159,6 +173,7 @@ def operator(
             kinks=kinks or {},
             try_attrs=try_attrs,
         )
+        refuse_mistakes(declared)
         registry.add(declared)
         return declared
 

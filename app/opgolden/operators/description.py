@@ -6,8 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from opgolden.errors import one_of
+from opgolden.operators.attributes import Attribute, Attributes
 from opgolden.operators.call import Plan
-from opgolden.operators.declaration import Operator
+from opgolden.operators.declaration import Input, Operator, Signature
 from opgolden.operators.samples import base_attrs, ordinary_range, sample_plan
 from opgolden.tensors.dtypes import BOOL, DTYPES, DType, TensorSpec, is_float
 
@@ -33,6 +35,11 @@ class AttributeDescription(BaseModel):
     default: Any
     choices: list[str]
 
+    def __str__(self) -> str:
+        kind = " | ".join(self.choices) or self.type
+        usual = "required" if self.required else "the list's length" if self.type == "count" else self.default
+        return f"{self.name} ({kind}; {str(usual).lower() if self.type == 'bool' else usual})"
+
 
 class Description(BaseModel):
     name: str
@@ -50,6 +57,36 @@ class Description(BaseModel):
     strict: str = Field(description="What the `strict` standard allows it.")
     upstream: dict[str, Any] = Field(description="The standard it is accepted on.")
     example: dict[str, Any] | None = Field(description="A JSON request that runs.")
+
+    def heading(self) -> str:
+        inputs = [each.name + "..." * (each.kind == "list") + "?" * each.optional for each in self.inputs]
+        return f"{self.name}({', '.join(inputs)}) -> {', '.join(each.name for each in self.outputs)}"
+
+    def facts(self) -> dict[str, str]:
+        """The rules in words, by label."""
+        scalars = [each.name for each in self.inputs if each.kind == "scalar"]
+        products = [name + (f" (not {one_of(lacks)})" if lacks else "") for name, lacks in self.products.items()]
+        facts = {
+            "type": self.type,
+            "dtypes": self.dtypes,
+            "shapes": self.shape_rule + (f"; one element in {one_of(scalars, 'and')}" if scalars else ""),
+            "attrs": ", ".join(map(str, self.attrs)),
+            "requires": "; ".join(self.requires),
+            "products": ", ".join(products) or "none listed",
+            "strict": self.strict,
+            "upstream": " ".join(str(v) if key == "name" else f"{key}={v}" for key, v in self.upstream.items()),
+        }
+        return {label: text for label, text in facts.items() if text}
+
+    def signature(self) -> Signature:
+        """Enough to sort a call's arguments. Their values are checked where the operator is declared."""
+        attributes = [Attribute(each.name, each.type, each.default, (), Any) for each in self.attrs]
+        return Signature(
+            name=self.name,
+            inputs=tuple(Input(each.name, each.kind, each.optional) for each in self.inputs),
+            outputs=tuple(each.name for each in self.outputs),
+            attributes=Attributes(self.name, attributes),
+        )
 
 
 @cache

@@ -69,7 +69,9 @@ class _Parts:
 
     def begin_content(self) -> None:
         if len(self.whole) == self._most:
-            raise TooLarge("too_many_parts", "body", f"has over {self._most} parts, the limit set by OPGOLDEN_MAX_PARTS")
+            raise TooLarge(
+                "too_many_parts", "body", f"has over {self._most} parts, the limit set by OPGOLDEN_MAX_PARTS"
+            )
         if b"name" not in self._disposition:
             raise _unreadable("a part has no name")
         self._start = self._buffer.align()

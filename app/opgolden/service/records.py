@@ -32,7 +32,9 @@ class Records:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         requests = Counter("opgolden_requests", "Requests answered.", ["route", "status"], registry=registry)
-        seconds = Histogram("opgolden_request_seconds", "Their duration.", ["route"], registry=registry, buckets=_BUCKETS)
+        seconds = Histogram(
+            "opgolden_request_seconds", "Their duration.", ["route"], registry=registry, buckets=_BUCKETS
+        )
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
         self._gauges = [
             Gauge(f"opgolden_{name}", text, registry=registry, multiprocess_mode="livesum")

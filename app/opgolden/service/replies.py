@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from urllib.parse import quote
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -58,18 +59,19 @@ def tensors_reply(
         chunks, length = npy_chunks(tensors.values()), sum(npy_length(each.spec) for each in tensors.values())
     else:
         chunks, length = npz_chunks(tensors), npz_length(tensors)
+    headers = {"x-opgolden-tensors": ",".join(map(quote, tensors))} if media_type == NPY else {}  # .npy has no names
     if sum(each.spec.size for each in tensors.values()) <= INLINE:
-        return Response(b"".join(chunks), media_type=media_type)
-    return _Streamed(exchange, chunks, media_type, length)
+        return Response(b"".join(chunks), headers=headers, media_type=media_type)
+    return _Streamed(exchange, chunks, media_type, headers | ({"content-length": str(length)} if length else {}))
 
 
 class _Streamed(Response):
     """A cut is always seen: binary replies fall short of their length, and JSON lacks its last chunk and braces."""
 
-    def __init__(self, exchange: Exchange, chunks: Iterator[Bytes], media_type: str, length: int | None) -> None:
+    def __init__(self, exchange: Exchange, chunks: Iterator[Bytes], media_type: str, headers: dict[str, str]) -> None:
         self._exchange, self._chunks = exchange, chunks
         self.media_type = media_type
-        self.init_headers(None if length is None else {"content-length": str(length)})
+        self.init_headers(headers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = self._exchange

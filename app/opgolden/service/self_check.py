@@ -31,7 +31,9 @@ KNOWN = [
 def check_known_answers() -> None:
     for known in KNOWN:
         for count in (1, FEW + 1):  # short and long blocks are rounded by different code
-            inputs = (np.full((1, count), bits, f"u{known.dtype.itemsize}").view(known.dtype) for bits in known.input_bits)
+            inputs = (
+                np.full((1, count), bits, f"u{known.dtype.itemsize}").view(known.dtype) for bits in known.input_bits
+            )
             if wrong := set(bits_of(run(known.operator, *inputs)).flat) - {known.output_bits}:
                 got = f"got bits {wrong.pop():#x}, not {known.output_bits:#x}"
                 raise ArithmeticError(f"refusing to serve, as this does not hold here: {known.what}; {got}")

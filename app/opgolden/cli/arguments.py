@@ -1,0 +1,48 @@
+"""Arguments that several commands share. Nothing heavy is imported, so that `--help` answers at once."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+_TENSORS_HELP = (
+    "a .npy or raw file, in signature order or as NAME=FILE; a .npz of named tensors; a value, as lr=0.01 or x=[1,2]; "
+    "or what a raw file holds, as NAME.dtype=bf16 and NAME.shape=8,2048"
+)
+
+
+def add_tensor_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("tensors", nargs="*", metavar="TENSOR", help=_TENSORS_HELP)
+    parser.add_argument("--dtype", help="of every raw file that is not described by name")
+    parser.add_argument("--shape", help="likewise, as 8,2048")
+
+
+def add_operator_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("op", metavar="OP", help="such as abs_grad, AbsGrad or aclnnHypot")
+    add_tensor_arguments(parser)
+    parser.add_argument("--attr", action="append", default=[], type=_pair, metavar="NAME=VALUE", help="may be repeated")
+    parser.add_argument("--product", help="refuse what this chip refuses: 950, A3, A2, 310B, 310P or 910")
+    parser.add_argument("--output-dtype", help="a float dtype; float64 gives the golden before its rounding")
+
+
+def add_standard_arguments(parser: ArgumentParser) -> None:
+    names = "strict, upstream, mixed, stat_rel_err, isclose, cosine, binary, ulp or cross_check"
+    parser.add_argument("--standard", metavar="NAME", help=names)
+    parser.add_argument(
+        "--param",
+        action="append",
+        default=[],
+        type=_pair,
+        metavar="NAME=VALUE",
+        help="a parameter of the standard, such as rtol=0.005; may be repeated",
+    )
+
+
+def standard_from(args: Namespace) -> dict[str, Any]:
+    """Empty if the user chose nothing."""
+    return dict(args.param) | ({"name": args.standard} if args.standard else {})
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"must be NAME=VALUE; got {text!r}")
+    return name, value

@@ -1,0 +1,16 @@
+"""`opgolden compare`."""
+
+from argparse import Namespace
+
+from opgolden import library
+from opgolden.cli.reports import announce, chosen_standard
+from opgolden.cli.tensor_arguments import GivenTensors, client_for
+from opgolden.fields import compared
+
+
+def main(args: Namespace) -> int:
+    with client_for(args) as client:
+        given = GivenTensors("compare", args, client)
+        tensors, standard = given.fields.tensors(), chosen_standard(args, given)
+        report = (client or library).compare(*compared(tensors), benchmark=tensors.get("benchmark"), standard=standard)
+    return announce(report, args, given)

@@ -1,0 +1,24 @@
+"""What `verify` and `compare` share."""
+
+from argparse import Namespace
+
+from opgolden.cli.arguments import standard_from
+from opgolden.cli.tensor_arguments import GivenTensors
+from opgolden.judge.report import Report
+from opgolden.judge.standards import Standard
+
+
+def chosen_standard(args: Namespace, given: GivenTensors) -> Standard:
+    given.fields.add_setting("standard", standard_from(args))
+    return given.fields.standard()
+
+
+def announce(report: Report, args: Namespace, given: GivenTensors) -> int:
+    if args.html:
+        from opgolden.judge.html import as_html  # jinja2 is slow to load
+
+        given.require_not_read(args.html)
+        args.html.parent.mkdir(parents=True, exist_ok=True)
+        args.html.write_text(as_html(report), encoding="utf-8")
+    print(report.model_dump_json() if args.json else report)
+    return 0 if report.passed else 1

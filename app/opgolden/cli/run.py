@@ -1,0 +1,88 @@
+"""`opgolden run`."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+
+from opgolden.cli.tensor_arguments import GivenTensors, client_for
+from opgolden.engine.streaming import array_stream, output_streams
+from opgolden.errors import InvalidInput, one_of
+from opgolden.fields import section
+from opgolden.operators.call import bind
+from opgolden.operators.registry import find
+from opgolden.tensors.json_tensors import json_chunks
+from opgolden.tensors.npy import npy_chunks
+from opgolden.tensors.npz import npz_chunks
+from opgolden.tensors.streams import Bytes, TensorStream, bytes_of
+
+_SHOWN = 24
+
+
+def main(args: Namespace) -> int:
+    with client_for(args) as client:
+        given = GivenTensors("run", args, client)
+        inputs, options = section(given.fields.tensors(), "inputs"), given.fields.options()
+        if client:
+            arrays = client.outputs(args.op, **inputs, **vars(options))
+            outputs = {name: array_stream(array) for name, array in arrays.items()}
+        else:
+            outputs = output_streams(bind(find(args.op), inputs, options))
+    if args.out:
+        files = _files(args.out, outputs)
+        for path in files:
+            given.require_not_read(path)
+        for path, chunks in files.items():
+            write_whole(path, chunks)
+        _print_written(args, outputs, list(files))
+    elif args.json:
+        sys.stdout.buffer.writelines(json_chunks({"outputs": outputs}))
+        print()
+    else:
+        for name, (spec, slabs) in outputs.items():
+            first = np.concatenate([np.empty(0, spec.dtype), *(slab[:_SHOWN].copy() for slab in slabs)])[:_SHOWN]
+            more = " ... (--out or --json gives them all)" if spec.size > _SHOWN else ""
+            print(f"{name} {spec}: {' '.join(map(repr, first.tolist()))}{more}")
+    return 0
+
+
+def _files(out: Path, outputs: Mapping[str, TensorStream]) -> dict[Path, Iterable[Bytes]]:
+    suffix = out.suffix.lower()
+    if out.is_dir() or not suffix:
+        return {out / f"{name}.npy": npy_chunks([tensor]) for name, tensor in outputs.items()}
+    if suffix == ".npz":
+        return {out: npz_chunks(outputs)}
+    if suffix not in (".npy", ".bin") or len(outputs) > 1:
+        files = "a .npy, .bin or .npz file" if len(outputs) == 1 else f"a .npz file, for {one_of(outputs, 'and')},"
+        raise InvalidInput("invalid_value", "--out", f"must be {files} or a directory; got {out.name}")
+    (tensor,) = outputs.values()
+    return {out: npy_chunks([tensor]) if suffix == ".npy" else map(bytes_of, tensor.slabs)}
+
+
+def _print_written(args: Namespace, outputs: Mapping[str, TensorStream], paths: list[Path]) -> None:
+    places = dict(zip(outputs, paths * len(outputs), strict=False))
+    if args.json:
+        described = {
+            name: {"dtype": spec.dtype.name, "shape": spec.shape, "file": str(places[name])}
+            for name, (spec, _) in outputs.items()
+        }
+        print(json.dumps({"outputs": described}))
+    else:
+        for name, (spec, _) in outputs.items():
+            print(f"{name} {spec} -> {places[name]}")
+
+
+def write_whole(path: Path, chunks: Iterable[Bytes]) -> None:
+    """A file that is cut short never takes the name."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.writelines(chunks)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,102 @@
+"""Command-line words as tensors. They mean what the same keys mean in a form."""
+
+import os
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from opgolden.errors import InvalidInput, TooLarge, one_of, shown
+from opgolden.fields import Action, Fields
+from opgolden.machine import usable_memory
+from opgolden.operators.registry import find
+from opgolden.tensors.files import ZIP_MAGIC, file_bytes
+from opgolden.tensors.json_tensors import tensor_from_json
+from opgolden.tensors.json_text import loads
+from opgolden.tensors.npy import MAGIC
+from opgolden.tensors.npz import Archive
+from opgolden.tensors.streams import Bytes
+
+if TYPE_CHECKING:
+    from opgolden.client import Client
+
+_NAMED = re.compile(r"([\w.]+)=(.*)", re.DOTALL)
+_VALUE = re.compile(r'[\[{"].*|-?(?:[\d.]+(?:e[-+]?\d+)?|NaN|Infinity)|true|false', re.DOTALL | re.IGNORECASE)
+
+
+@contextmanager
+def client_for(args: Namespace) -> Iterator["Client | None"]:
+    if not args.url:
+        yield None
+        return
+    from opgolden.client import Client  # httpx is slow to load
+
+    with Client(args.url) as client:
+        yield client
+
+
+class GivenTensors:
+    def __init__(self, action: Action, args: Namespace, client: "Client | None") -> None:
+        signature = None if action == "compare" else client.signature(args.op) if client else find(args.op)
+        self.fields = Fields(action, signature)
+        self._paths: list[str] = []
+        self._raw: list[str] = []
+        if signature is None:
+            self._add(args.tensors, "", ["actual", "expected", "benchmark"])
+        else:
+            lists = (f"{port.name}.{at}" for port in signature.inputs[-1:] for at in range(len(args.tensors)))
+            names = [port.name for port in signature.inputs if port.kind != "list"]
+            # Files in order can fill a list only if it is the last input and the only list.
+            if len(names) < len(signature.inputs):
+                names = [*names, *lists] if names == list(signature.ports)[:-1] else []
+            self._add(args.tensors, "", names)
+            for name, value in args.attr:
+                self.fields.add_setting(f"attrs.{name}", value)
+            for section in ("actual", "benchmark"):
+                self._add(getattr(args, section, []), f"{section}.", signature.outputs)
+        for option in ("precision", "product", "output_dtype"):
+            if value := getattr(args, option, None):
+                self.fields.add_setting(option, value)
+        for name in self._raw:
+            self.fields.describe_if_undescribed(name, args.dtype, args.shape)
+
+    def require_not_read(self, target: Path) -> None:
+        if target.exists() and any(target.samefile(path) for path in self._paths):
+            raise InvalidInput("would_overwrite", str(target), "is one of the files given; write somewhere else")
+
+    def _add(self, words: Iterable[str], prefix: str, in_order: Iterable[str]) -> None:
+        names = list(in_order)
+        unused = iter(names)
+        for word in words:
+            named = None if os.path.exists(word) else _NAMED.fullmatch(word)
+            key, value = (prefix + named[1], named[2]) if named else (None, word)
+            if key and self.fields.took_setting(key, value):
+                continue
+            content = None if _VALUE.fullmatch(value) and not os.path.exists(value) else self._read(value)
+            if content is not None and not key and content[:4] == ZIP_MAGIC:
+                self.fields.add_members(_members(content, value, prefix, names))
+                continue
+            if not (key := key or next((prefix + name for name in unused), None)):
+                takes = f"in order come only {one_of(names, 'and')}" if names else "this operator's need names"
+                raise InvalidInput("unknown_input", None, f"{shown(word)} has no place: {takes}; write NAME=FILE")
+            name = self.fields.tensor_name(key)
+            if content is None:
+                self.fields.add_tensor(name, tensor_from_json(loads(os.fsencode(value), name), name))
+            else:
+                self.fields.add_file(name, content)
+                self._raw += [name] if content[: len(MAGIC)] != MAGIC else []
+
+    def _read(self, path: str) -> Bytes:
+        self._paths.append(path)
+        return file_bytes(path)
+
+
+def _members(content: Bytes, path: str, prefix: str, in_order: list[str]) -> list[tuple[str, Bytes]]:
+    archive = Archive(content, path, sys.maxsize)
+    if archive.inflated_size > usable_memory():
+        raise TooLarge("body_too_large", path, f"inflates to {archive.inflated_size} bytes, more than this machine has")
+    numbered = {f"arr_{at}": name for at, name in enumerate(in_order)}
+    return [(prefix + numbered.get(name, name).removeprefix(prefix), member) for name, member in archive.files()]
