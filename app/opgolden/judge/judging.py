@@ -8,8 +8,9 @@ import numpy as np
 from opgolden.errors import InvalidInput, one_of
 from opgolden.judge.block import Block
 from opgolden.judge.choosing import rule_for
-from opgolden.judge.findings import findings_for
-from opgolden.judge.report import Report
+from opgolden.judge.findings import faults
+from opgolden.judge.findings.weak_pass import weak_pass
+from opgolden.judge.report import OutputReport, Report
 from opgolden.judge.reporting import output_report
 from opgolden.judge.rules import Rule
 from opgolden.judge.standards import UPSTREAM, Standard
@@ -80,17 +81,8 @@ def _judge(subject: Subject, outputs: Sequence[Output], standard: Standard) -> R
         for output in outputs
     ]
     tallies = _tallies(subject, trials)
-    again = [
-        trial._replace(rule=rule)
-        for trial in trials
-        if (rule := trial.rule.second_pass(tallies[trial.output.name].figures))
-    ]
-    tallies |= _tallies(subject, again) if again else {}
-    marking = {trial.output.name: trial.rule for trial in (*trials, *again)}
-    findings = findings_for(subject, [(output, marking[output.name], tallies[output.name]) for output in outputs])
     reports = {
-        output.name: output_report(subject, output, rule, upstream, tallies[output.name], findings[output.name])
-        for output, rule, upstream in trials
+        trial.output.name: _concluded(subject, trial, tally) for trial, tally in zip(trials, tallies, strict=True)
     }
     plan = subject.plan
     return Report(
@@ -104,7 +96,19 @@ def _judge(subject: Subject, outputs: Sequence[Output], standard: Standard) -> R
     )
 
 
-def _tallies(subject: Subject, trials: Sequence[_Trial]) -> dict[str, Tally]:
+def _concluded(subject: Subject, trial: _Trial, tally: Tally) -> OutputReport:
+    output, rule, upstream = trial
+    if (marking := rule.second_pass(tally.figures)) is not None:
+        (tally,) = _tallies(subject, [trial._replace(rule=marking)])
+    metrics = rule.metrics(tally.figures)
+    if all(metric.passed for metric in metrics):
+        findings = [*faults(subject, output, rule, tally), *weak_pass(subject, output, rule, tally)]
+    else:
+        findings = faults(subject, output, marking or rule, tally)
+    return output_report(subject, output, rule, upstream, tally, metrics, findings)
+
+
+def _tallies(subject: Subject, trials: Sequence[_Trial]) -> list[Tally]:
     def tally_block(where: slice) -> list[Tally]:
         batch, defined = subject.batch(where)
         tallies = [Tally() for _ in trials]
@@ -119,7 +123,7 @@ def _tallies(subject: Subject, trials: Sequence[_Trial]) -> dict[str, Tally]:
     for blocks in subject.rounds(tally_block):
         for total, parts in zip(totals, zip(*blocks, strict=True), strict=True):
             total.absorb(parts)
-    return {trial.output.name: total for trial, total in zip(trials, totals, strict=True)}
+    return totals
 
 
 def _sources(tensors: Mapping[str, Array | Untyped], specs: Mapping[str, TensorSpec], field: str) -> dict[str, Source]:

@@ -1,5 +1,6 @@
 """Turns an output's tally into its part of the report."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,7 @@ from opgolden.judge.report import (
     ErrorMap,
     Finding,
     HistogramBin,
+    Metric,
     NonFinite,
     OutputReport,
     Value,
@@ -34,9 +36,15 @@ _EMPTY_BINS = [
 
 
 def output_report(
-    subject: Subject, output: Output, rule: Rule, upstream: Rule | None, tally: Tally, findings: list[Finding]
+    subject: Subject,
+    output: Output,
+    rule: Rule,
+    upstream: Rule | None,
+    tally: Tally,
+    metrics: list[Metric],
+    findings: list[Finding],
 ) -> OutputReport:
-    metrics, errors, non_finite = rule.metrics(tally.figures), tally.errors, NonFinite(**tally.non_finite)
+    errors, non_finite = tally.errors, NonFinite(**tally.non_finite)
     return OutputReport(
         passed=all(metric.passed for metric in metrics),
         dtype=output.actual.dtype.name,
@@ -56,12 +64,19 @@ def output_report(
         non_finite=non_finite,
         worst=_worst(subject, output, tally, rule.unrounded and _has_unrounded(subject, output)),
         error_map=_error_map(subject, tally),
-        findings=findings,
+        findings=[*findings, *_left_out(subject.size, tally.judged)],
         upstream=Verdict(standard=upstream.name, passed=upstream.passes(tally.upstream)) if upstream else None,
     )
 
 
-def index_of(position: int, shape: Shape) -> list[int]:
+def _left_out(size: int, judged: int) -> Iterator[Finding]:
+    if judged < size:
+        rest = "they were left out" if judged else "nothing was judged"
+        detail = f"The operator defines no result for {size - judged:,} of the {size:,} elements, so {rest}."
+        yield Finding(code="undefined", fault=False, detail=detail)
+
+
+def _index_of(position: int, shape: Shape) -> list[int]:
     return [int(each) for each in np.unravel_index(position, shape)]
 
 
@@ -83,8 +98,8 @@ def _error_map(subject: Subject, tally: Tally) -> ErrorMap | None:
     return ErrorMap(
         cell_elements=cell_size(subject.size),
         mismatches=found.cells.tolist(),
-        first=index_of(found.first, subject.shape),
-        last=index_of(found.last, subject.shape),
+        first=_index_of(found.first, subject.shape),
+        last=_index_of(found.last, subject.shape),
     )
 
 
@@ -100,7 +115,7 @@ def _worst(subject: Subject, output: Output, tally: Tally, unrounded: bool) -> l
     expected, actual = _values(block.expected), _values(output.actual[positions])
     return [
         Element(
-            index=index_of(position, subject.shape),
+            index=_index_of(position, subject.shape),
             passed=not tally.worst,
             inputs={name: values[at] for name, values in inputs.items()},
             expected=expected[at],

@@ -1,12 +1,31 @@
-"""The likely causes of mismatches."""
+"""The likely causes of mismatches, and remarks on the test itself. Each is given only on evidence."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
+from opgolden.judge.findings.arithmetic import flipped_sign, narrow_intermediates, special_values, truncation
+from opgolden.judge.findings.contents import unwritten_output
+from opgolden.judge.findings.evidence import Evidence, gather
+from opgolden.judge.findings.layout import tiling_fault
+from opgolden.judge.findings.ranges import flushed_subnormals, out_of_range
 from opgolden.judge.report import Finding
 from opgolden.judge.rules import Rule
 from opgolden.judge.subject import Output, Subject
 from opgolden.judge.tally import Tally
 
 
-def findings_for(subject: Subject, judged: Sequence[tuple[Output, Rule, Tally]]) -> dict[str, list[Finding]]:
-    return {output.name: [] for output, _, _ in judged}
+def faults(subject: Subject, output: Output, rule: Rule, tally: Tally) -> list[Finding]:
+    if (evidence := gather(subject, output, rule, tally)) is None:
+        return []
+    if not evidence.wrong_count:
+        return list(truncation(evidence))
+    if contents := list(unwritten_output(evidence)):
+        evidence = replace(evidence, least=0.98 * evidence.wrong_count)  # anything less is a coincidence
+    flushed = list(flushed_subnormals(evidence))
+    by_range = [*flushed, *out_of_range(evidence, zeros_explained=bool(flushed))]
+    if contents:
+        return contents + by_range
+    # Faults that depend on the values look like tiling faults when the inputs are sorted or broadcast.
+    by_value = by_range or list(special_values(evidence))
+    by_place = [] if by_value else list(tiling_fault(evidence))
+    rounding = list(truncation(evidence)) or list(narrow_intermediates(evidence))
+    return [*by_place, *by_value, *rounding, *flipped_sign(evidence)]

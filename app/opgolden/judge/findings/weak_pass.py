@@ -1,0 +1,69 @@
+"""A pass means little if a kernel that does nothing would have passed too."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from opgolden.errors import one_of
+from opgolden.judge.block import Block
+from opgolden.judge.findings.contents import look_alikes
+from opgolden.judge.report import Finding
+from opgolden.judge.rules import Figures, Rule
+from opgolden.judge.subject import Output, Source, Subject
+from opgolden.judge.tally import Tally, spread_over
+
+_SCREENED = 64
+_MOST_FORGIVEN = 0.35  # no standard's defaults pass an output with a larger share of mismatches
+
+
+def weak_pass(subject: Subject, output: Output, rule: Rule, tally: Tally) -> Iterator[Finding]:
+    if not tally.judged:
+        return
+    stand_ins: dict[str, Source | None] = {"all zeros": None}
+    stand_ins |= {f"the input {name}, unchanged,": source for name, source in look_alikes(subject, output).items()}
+    passing = [
+        name for name in _hopeful(subject, output, rule, stand_ins) if _passes(subject, output, rule, stand_ins[name])
+    ]
+    if passing:
+        mend = "Use inputs whose results differ more from that" + ("." if rule.name == "strict" else ", or use strict.")
+        detail = f"This pass means little: {one_of(passing)} would have passed {rule.name} too. {mend}"
+        yield Finding(code="weak_pass", fault=False, detail=detail)
+
+
+def _hopeful(subject: Subject, output: Output, rule: Rule, stand_ins: dict[str, Source | None]) -> list[str]:
+    """Those that do well on a few elements. They are judged side by side, as one block."""
+    positions = spread_over(subject.size, _SCREENED)
+    batch, defined = subject.batch(np.tile(positions, len(stand_ins)))
+    if not batch.size:
+        return list(stand_ins)
+    positions = positions if defined is None else positions[defined[: batch.size // len(stand_ins)]]
+    tried = [np.zeros(len(positions), output.dtype) if each is None else each[positions] for each in stand_ins.values()]
+    benchmark = None if output.benchmark is None else np.tile(output.benchmark[positions], len(tried))
+    marked = rule.marks(Block(batch, output.name, np.concatenate(tried), benchmark))
+    if marked is None:
+        return list(stand_ins)
+    counts = marked.reshape(len(tried), -1).sum(axis=1).tolist()
+    most = _MOST_FORGIVEN * len(positions) * rule.forgiving
+    return [name for name, count in zip(stand_ins, counts, strict=True) if count <= most]
+
+
+def _passes(subject: Subject, output: Output, rule: Rule, stand_in: Source | None) -> bool:
+    actual = stand_in or Source(np.zeros((), output.dtype), subject.shape)
+    idle, failed = Output(output.name, output.dtype, actual, output.benchmark), False
+
+    def measure(where: slice) -> Figures:
+        nonlocal failed
+        figures = Figures()
+        if not failed:
+            batch, defined = subject.batch(where)
+            if batch.size and rule.measure(Block.of(batch, idle, where, defined), figures) is not None:
+                failed |= not rule.forgiving
+        return figures
+
+    total = Figures()
+    for blocks in subject.rounds(measure):
+        for figures in blocks:
+            total.absorb(figures)
+        if failed:
+            return False
+    return rule.passes(total)
