@@ -1,6 +1,8 @@
 """What the `strict` standard allows an operator beyond a good float32 kernel's error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -8,15 +10,19 @@ class Allowance:
     exact: bool = False  # the device must return the rounded golden itself; integer and bool outputs always must
     cancels: bool = False  # the formula subtracts, or is ill-conditioned, so tiny moves of an input move the result
     floor: float = 0.0  # an absolute error that always passes...
-    floor_times: str | None = None  # ...times the magnitude of this input, for gradients
+    # ...times the magnitude of this input, or of this function of inputs and attributes, which names just those it
+    # needs. The function may return a tuple, with a factor for each output. Its docstring is how it is shown.
+    floor_times: str | Callable[..., Any] | None = None
     rounded_steps: int = 0  # steps the device rounds to the tensors' own dtype; with a list input, per tensor
     with_attrs: "Allowance | None" = None  # applies instead once any attribute is off its default
 
     def __str__(self) -> str:
+        times = self.floor_times
+        factor = (times.__doc__ or "a function of the inputs") if callable(times) else times and f"|{times}|"
         parts = {
             "exact": self.exact,
             "cancels": self.cancels,
-            f"absolute floor {self.floor:.3g}{f' x |{self.floor_times}|' if self.floor_times else ''}": self.floor,
+            f"absolute floor {self.floor:.3g}{f' x {factor}' if factor else ''}": self.floor,
             f"{self.rounded_steps} steps rounded to the dtype": self.rounded_steps,
         }
         usual = ", ".join(text for text, declared in parts.items() if declared) or "float32 accuracy"

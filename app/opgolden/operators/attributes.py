@@ -69,6 +69,12 @@ class Attribute:
         return cls(parameter.name, kind, parameter.default, (), validated_as)
 
     @property
+    def default_fits(self) -> bool:
+        if self.default is REQUIRED or self.kind == "string":
+            return self.default is REQUIRED or self.default in self.choices
+        return type(self.default) in {"float": (float, int), "bool": (bool,), "floats": (tuple,)}.get(self.kind, (int,))
+
+    @property
     def required(self) -> bool:
         return self.default is REQUIRED and self.kind != "count"
 

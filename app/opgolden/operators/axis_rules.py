@@ -21,6 +21,10 @@ class _PerChannel(ShapeRule):
     weight: str
     of: str
 
+    @property
+    def names(self) -> Sequence[str]:
+        return self.weight, self.of
+
     def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         weight, tensor = shapes[self.weight], shapes[self.of]
         if math.prod(weight) == 1:
@@ -47,6 +51,10 @@ class _Along(ShapeRule):
     text: str
     of: str
     axes: Callable[..., tuple[int, int | None]]
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [self.of]
 
     def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         tensor = shapes[self.of]
@@ -89,6 +97,10 @@ class _Leading(ShapeRule):
     text: str
     name: str
 
+    @property
+    def names(self) -> Sequence[str]:
+        return [self.name]
+
     def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         others = {name: shape for name, shape in shapes.items() if name != self.name}
         require_identical(others)
@@ -108,6 +120,10 @@ class _Outer(ShapeRule):
     text: str
     columns: str
     longest_row: int
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [self.columns]
 
     def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         columns = {name: shape for name, shape in shapes.items() if name.partition(".")[0] == self.columns}

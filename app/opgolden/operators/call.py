@@ -38,9 +38,9 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     attrs: dict[str, Any] = Field(default_factory=dict, description="The operator's attributes, by name.")
-    precision: Precision = Field("exact", description="`float32` follows the device's steps instead.")
-    product: Product | None = Field(None, description="Refuse what this chip refuses.")
-    output_dtype: FloatName | None = Field(None, description="`float64` gives the golden before its rounding.")
+    precision: Precision = Field(default="exact", description="`float32` follows the device's steps instead.")
+    product: Product | None = Field(default=None, description="Refuse what this chip refuses.")
+    output_dtype: FloatName | None = Field(default=None, description="`float64` gives the golden before its rounding.")
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Options":
@@ -98,7 +98,7 @@ def named_inputs(operator: Operator, positional: Sequence[Any], named: Mapping[s
         if name.rstrip("_") in given:
             raise InvalidInput("given_twice", f"inputs.{name}", "was given both by position and by name")
         given[name.rstrip("_")] = value
-    tensors = {}
+    tensors: dict[str, Array | Untyped] = {}
     for name, value in given.items():
         if name in operator.ports and operator.ports[name].kind == "list" and isinstance(value, list | tuple):
             tensors |= {f"{name}.{at}": as_tensor(each, f"inputs.{name}.{at}") for at, each in enumerate(value)}

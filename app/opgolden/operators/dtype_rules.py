@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from opgolden.errors import InvalidInput, one_of
-from opgolden.tensors.dtypes import F32, I32, DType
+from opgolden.tensors.dtypes import DTYPES, F32, I32, DType, parse_dtype
 
 
 class DtypeRow(NamedTuple):
@@ -30,11 +32,18 @@ class DtypeRule:
     def __add__(self, other: "DtypeRule") -> "DtypeRule":
         return DtypeRule(self.groups + other.groups)
 
+    @property
+    def names(self) -> list[str]:
+        """The inputs and outputs that it singles out."""
+        return [name for group in self.groups for name in group.exceptions]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(group.dtypes for group in self.groups)
+
     def rows(self, inputs: Sequence[str], outputs: Sequence[str]) -> tuple[DtypeRow, ...]:
         rows: list[DtypeRow] = []
         for group in self.groups:
-            if unknown := group.exceptions.keys() - {*inputs, *outputs, "out"}:
-                raise ValueError(f"the dtype rule names {sorted(unknown)}, which are neither inputs nor outputs")
             exceptions = dict.fromkeys(inputs, group.dtypes) if group.mixed else group.exceptions
             for dtype, *chosen in product((F32,) if group.mixed else group.dtypes, *exceptions.values()):
                 own = dict(zip(exceptions, chosen, strict=True))
@@ -66,7 +75,10 @@ def promoted(*dtypes: DType | Iterable[DType]) -> DtypeRule:
 
 
 def _flat(items: Iterable[DType | Iterable[DType]]) -> tuple[DType, ...]:
-    return tuple(dtype for item in items for dtype in (item if isinstance(item, tuple | list) else [item]))  # type: ignore[misc]
+    flat = (each for item in items for each in (item if isinstance(item, tuple | list | set) else [item]))
+    return tuple(
+        each if isinstance(each, np.dtype) and each in DTYPES else parse_dtype(each, "dtypes") for each in flat
+    )
 
 
 def matching_rows(rows: Sequence[DtypeRow], given: Mapping[str, DType]) -> Sequence[DtypeRow]:

@@ -30,6 +30,27 @@ def floored_quotient(x1: Array, x2: Array) -> Array:
     return quotient
 
 
+def common_divisor(x1: Array, x2: Array) -> Array:
+    """Stein's algorithm. It never divides, so unlike `np.gcd` it runs in vector registers."""
+    a, b = bits_of(np.abs(x1)), bits_of(np.abs(x2))
+    narrowest = np.min_scalar_type((a | b).max(initial=0))
+    if narrowest == U64:  # too many steps, on too few elements a register
+        return np.gcd(x1, x2)
+    a, b = a.astype(narrowest), b.astype(narrowest)
+    twos = _trailing_zeros(a | b)
+    a, b = a + b * (a == 0), b + a * (b == 0)
+    a, b = a >> _trailing_zeros(a), b >> _trailing_zeros(b)
+    while np.count_nonzero(a != b):
+        smaller = np.minimum(a, b)
+        gap = np.maximum(a, b) - smaller
+        a, b = smaller, (gap >> _trailing_zeros(gap)) + smaller * (gap == 0)
+    return (a << twos).astype(x1.dtype)
+
+
+def _trailing_zeros(x: Array) -> Array:
+    return np.bitwise_count(~x & (x - 1)).astype(x.dtype, copy=False)
+
+
 def _negated(x: Array, where_negative: Array) -> Array:
     ones = where_negative >> (8 * x.itemsize - 1)
     return (x ^ ones) - ones

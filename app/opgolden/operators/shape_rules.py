@@ -17,6 +17,11 @@ class ShapeRule:
 
     text: str
 
+    @property
+    def names(self) -> Sequence[str]:
+        """The inputs that it singles out."""
+        return ()
+
     def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         """Each input's shape with 1s put in to line it up. Raises `shape_mismatch` if the rule is broken."""
         raise NotImplementedError
@@ -94,6 +99,10 @@ class _Into(ShapeRule):
     targets: tuple[str, ...]
     identical: bool
 
+    @property
+    def names(self) -> Sequence[str]:
+        return self.targets
+
     def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         targets = {name: shapes[name] for name in self.targets}
         if self.identical:
@@ -117,6 +126,10 @@ def into(*targets: str, identical: bool = True) -> ShapeRule:
 class _OneOrSame(ShapeRule):
     text: str
     name: str
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [self.name]
 
     def align(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         single = {self.name: ()} if math.prod(shapes[self.name]) == 1 else {}

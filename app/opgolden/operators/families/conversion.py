@@ -61,6 +61,8 @@ def cast(x: Tensor, *, dst_type: int, out_dtype: DType) -> Tensor:
     """
     if out_dtype == BOOL:
         return x != 0
+    if is_integer(x) and x.itemsize <= 2 and out_dtype in FLOATS:
+        return x.astype(F32)  # exact, and quicker to round
     if is_integer(x) or out_dtype.kind not in "iu":
         return x  # the engine's one rounding is the conversion
     return from_float(x, I32 if out_dtype in (I8, I16) else out_dtype).values

@@ -22,7 +22,7 @@ from opgolden.operators import (
     same,
     transcendental,
 )
-from opgolden.operators.integers import floored_quotient, is_integer, truncated_quotient
+from opgolden.operators.integers import common_divisor, floored_quotient, is_integer, truncated_quotient
 from opgolden.operators.steps import overridden, redone
 from opgolden.tensors.dtypes import bits_of
 
@@ -244,4 +244,4 @@ def gcd(x1: Tensor, x2: Tensor) -> Tensor:
 
     gcd(a, 0) is |a|. The magnitude of the most negative integer wraps back to that integer.
     """
-    return np.gcd(x1, x2)
+    return common_divisor(x1, x2)

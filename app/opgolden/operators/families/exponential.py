@@ -164,7 +164,7 @@ def _integer_power(base: Tensor, exponent: Tensor) -> Tensor:
     negative = exponent < 0
     bits = overridden(exponent, negative, exponent & 1)
     result, square = np.ones_like(base), base
-    for bit in range(int(bits.max()).bit_length()):
+    for bit in range(int(bits.max(initial=0)).bit_length()):
         result *= (square - 1) * ((bits >> bit) & 1) + 1
         square = square * square
     return overridden(result, negative & (np.abs(base) != 1), 0)

@@ -1,15 +1,30 @@
 """Special functions, from scipy.special, mended where it loses digits."""
 
+import math
+
 import numpy as np
 
-from opgolden.operators import CANCELS, F16, F32, F64, Tensor, on, operator, special, steps
+from opgolden.operators import CANCELS, F16, F32, F64, Tensor, on, operator, special, steps, where
+from opgolden.operators.families._gaussian import normal_cdf
 from opgolden.operators.steps import overridden, redone
 
 
 @operator(products=on("950 A3 A2 910"), kinks={"x": [0, 4, -4]})
 def erf(x: Tensor) -> Tensor:
     """y = 2 / sqrt(pi) * the integral of exp(-t^2) from 0 to x"""
-    return steps.erf(x)
+    return _erf(x)
+
+
+@steps.transcendental
+def _erfc(x: Tensor) -> Tensor:
+    return 2 * np.abs(normal_cdf(-math.sqrt(2) * x))  # its underflow may land on either side of 0
+
+
+@steps.transcendental
+def _erf(x: Tensor) -> Tensor:
+    size = np.abs(x)
+    small = size < 2**-6  # where the difference cancels
+    return redone(np.copysign(1 - _erfc(size), x), small, steps.erf, x)
 
 
 @operator(products=on("950 A3 A2 310P 910"), kinks={"x": [0, -4, 10]})
@@ -18,7 +33,7 @@ def erfc(x: Tensor) -> Tensor:
 
     No digit is lost for large x.
     """
-    return steps.erfc(x)
+    return _erfc(x)
 
 
 @operator(products=on("950 A3 A2 310P 910"), domain={"x": (0, 1)}, kinks={"x": [0, 0.5, 1]})
@@ -139,10 +154,12 @@ def lgamma(x: Tensor) -> Tensor:
 def _lgamma(x: Tensor) -> Tensor:
     from scipy.special import gammaln, loggamma
 
-    result = gammaln(x)
+    # scipy walks x into [2, 3) with branches that are hard to predict, so take the steps up from 0 here.
+    below_1, below_2 = (x > 0) & (x < 1), (x > 0) & (x < 2)
+    result = gammaln(x + below_1 + below_2) - np.log(where(below_2, x, 1) * where(below_1, x + 1, 1))
     # Only the complex routine keeps its digits at the zeros 1 and 2.
     result = redone(result, (np.abs(result) < 2**-8) & (x > 0), lambda x: loggamma(x + 0j).real + 0.0, x)
-    result = redone(result, np.abs(x) < 2**-60, lambda x: -np.log(np.abs(x)), x)  # scipy's 1 / x may overflow
+    result = redone(result, (x < 0) & (x > -(2**-60)), lambda x: -np.log(np.abs(x)), x)  # scipy's 1 / x may overflow
     return overridden(result, x == -np.inf, np.inf)
 
 
@@ -159,7 +176,19 @@ def digamma(x: Tensor) -> Tensor:
     For negative x this is the conventional function, as in torch; upstream's page differentiates ln Gamma(|x|) and has
     no kernel to settle it. +0 gives -inf, -0 gives +inf, and negative integers give NaN.
     """
-    return special("digamma")(x)
+    return _digamma(x)
+
+
+@steps.transcendental
+def _digamma(x: Tensor) -> Tensor:
+    # scipy's own reflection loses digits just above a pole.
+    negative = x < 0
+    result = special("digamma")(overridden(x, negative, 1 - x))
+    if not np.count_nonzero(negative):
+        return result
+    offset = x - np.rint(x)
+    reflected = overridden(result - np.pi / np.tan(np.pi * offset), offset == 0, np.nan)
+    return overridden(result, negative, reflected)
 
 
 @operator(
@@ -175,4 +204,24 @@ def zeta(x: Tensor, q: Tensor) -> Tensor:
     x <= 1 and q <= 0 are undefined, and `verify` leaves them out. They give what scipy does: NaN for x < 1, +inf for
     x = 1 or a whole q, and otherwise the sum if x is whole and NaN if not.
     """
-    return special("zeta")(x, q)
+    return _zeta(x, q)
+
+
+_ZETA_TERMS = 10
+# B(2k) / (2k)! for k = 1, 2, ..., from the Bernoulli numbers.
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+_ZETA_TAIL = [number / math.factorial(2 * k) for k, number in enumerate(_BERNOULLI, 1)]
+
+
+@steps.transcendental
+def _zeta(x: Tensor, q: Tensor) -> Tensor:
+    """Ten terms, and the rest by Euler and Maclaurin: scipy's method, but a whole block at a time."""
+    head = sum(np.power(q + n, -x) for n in range(_ZETA_TERMS))
+    start = q + _ZETA_TERMS
+    first, series = np.power(start, 1 - x), np.zeros_like(x)
+    for k, coefficient in reversed(list(enumerate(_ZETA_TAIL, 1))):
+        series = coefficient + series * ((x + (2 * k - 1)) / start) * ((x + 2 * k) / start)
+    tail = first * (1 / (x - 1) + (0.5 + series * x / start) / start)
+    result = head + overridden(tail, first == 0, 0)
+    result = redone(result, (x <= 1) | (q <= 0), special("zeta"), x, q)
+    return overridden(result, np.isnan(x) | np.isnan(q), np.nan)
