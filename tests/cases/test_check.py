@@ -144,6 +144,11 @@ def test_cross_check_takes_the_benchmark_that_is_there(tmp_path):
     assert verdicts(opgolden("check", tmp_path, "--standard", "cross_check", "--json")) == {"a": True, "b": False}
 
 
+def test_a_report_does_not_replace_the_manifest(data):
+    before = contents(data)
+    assert (opgolden("check", data, "--junit", data / "manifest.json").status, contents(data)) == (2, before)
+
+
 def test_names_stay_text(tmp_path):
     name = "<script>&\x1b[2J\x08"
     table(tmp_path / "t.csv", row(name))

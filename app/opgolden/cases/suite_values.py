@@ -9,6 +9,7 @@ import ml_dtypes
 
 from opgolden.cases.distributions import inner_bounds, limits
 from opgolden.operators.call import Plan
+from opgolden.operators.declaration import Operator
 from opgolden.operators.samples import ordinary_range
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
 from opgolden.tensors.dtypes import BOOL, F32, F64, DType, is_float
@@ -18,6 +19,13 @@ Draw: TypeAlias = dict[str, Any]  # the keys of a `CaseInput` that say how to dr
 BANDS = ("small", "large", "tiny", "huge", "subnormal", "spread")
 CROSSINGS = ("specials", "extremes", "halves")
 _MOST_FULLY_CROSSED = 3
+# An optimizer's state holds squares, so inputs past this overflow it in float32, however well the kernel is written.
+_OPTIMIZER_REACH = 2.0**60
+
+
+def is_optimizer(operator: Operator) -> bool:
+    """As far as a declaration tells: it updates an input in place, or returns several tensors of state."""
+    return len(operator.outputs) > 1 or operator.outputs[0] in operator.ports
 
 
 def ordinary(plan: Plan, name: str) -> Draw:
@@ -36,11 +44,12 @@ def ordinary(plan: Plan, name: str) -> Draw:
 def band(plan: Plan, name: str, which: str) -> Draw | None:
     """Magnitudes of one of `BANDS`, or None if the input's domain holds none."""
     dtype = plan.inputs[name].dtype
-    if dtype == BOOL:
+    # Subnormal weights would be judged on a step that has underflowed on its way.
+    if dtype == BOOL or (which == "subnormal" and name == plan.operator.outputs[0]):
         return None
     low, high = _domain(plan, name)
     if is_float(dtype):
-        least, greatest = _float_bands(dtype)[which]
+        least, greatest = _float_bands(dtype, _reach(plan))[which]
     elif which == "tiny":
         return {"uniform": (max(low, -2), min(high, 2))} if low < 2 and high > -2 else None
     elif which == "huge":
@@ -57,15 +66,20 @@ def band(plan: Plan, name: str, which: str) -> Draw | None:
     return {"magnitudes": sides[widest], "sign": widest} if widest else None
 
 
-def _float_bands(dtype: DType) -> dict[str, tuple[float, float]]:
+def _reach(plan: Plan) -> float:
+    return _OPTIMIZER_REACH if is_optimizer(plan.operator) else math.inf
+
+
+def _float_bands(dtype: DType, reach: float) -> dict[str, tuple[float, float]]:
     subnormal, normal, greatest = _landmarks(dtype)
+    greatest = min(greatest, reach)
     return {
         "small": (1e-4, 1e-2),
         "large": (2, 1e3),
         "tiny": (normal, math.sqrt(normal) / 2),  # squares underflow
         "huge": (math.sqrt(greatest), greatest / 2),  # squares overflow
         "subnormal": (subnormal, normal),
-        "spread": (normal, greatest / 2),
+        "spread": (max(normal, 1 / reach), greatest / 2),
     }
 
 
@@ -87,7 +101,8 @@ def points(plan: Plan, name: str, which: str) -> list[float]:
     if which == "halves":  # ties for rounding, and equal pairs for comparisons
         listed = [n / 2 if is_float(dtype) else n for n in range(-6, 7)]
     elif is_float(dtype):
-        listed = [1.0, *(sign * value for value in _landmarks(dtype) for sign in (1, -1))]
+        reached = [min(max(value, 1 / _reach(plan)), _reach(plan)) for value in _landmarks(dtype)]
+        listed = [1.0, *(sign * value for value in dict.fromkeys(reached) for sign in (1, -1))]
     else:
         listed = list(dict.fromkeys([least, least + 1, -1, 0, 1, greatest - 1, greatest]))
     low, high = _domain(plan, name)

@@ -98,7 +98,7 @@ def _prefixes(operator: Operator) -> list[str]:
 def _usual_attrs(operator: Operator) -> Mapping[str, Any]:
     """An optimizer's default rates take steps that round away, so most of its cases use the first rates it tries."""
     attrs = dict(base_attrs(operator))
-    if operator.try_attrs and operator.ports.keys() & operator.outputs:
+    if operator.try_attrs and values.is_optimizer(operator):
         attrs |= {name: value for name, value in operator.try_attrs[0].items() if isinstance(value, float)}
     return attrs
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, TypeAlias
 from opgolden.cases.checking import Tensors
 from opgolden.cases.drawing import plan_of
 from opgolden.cases.importing import MAX_FILE_BYTES, Imported, Skipped, read_case_file
-from opgolden.cases.model import Case
-from opgolden.cases.replay import Layout, spelled_out
+from opgolden.cases.model import Case, Slots
+from opgolden.cases.replay import Layout, spelled_out, with_outputs
+from opgolden.cases.scheduling import Scheduler
 from opgolden.cases.suites import name_holds, selected, suite
 from opgolden.cases.writing import Wrote, write_drawn, write_given
 from opgolden.engine.threads import thread_count
@@ -18,7 +19,7 @@ from opgolden.judge.judging import verify_call
 from opgolden.judge.report import Report
 from opgolden.judge.standards import Standard
 from opgolden.operators.call import Call
-from opgolden.tensors.dtypes import Shape
+from opgolden.tensors.dtypes import Shape, TensorSpec
 
 if TYPE_CHECKING:
     from opgolden.client import Client
@@ -73,7 +74,23 @@ class OverHttp:
         return self._client.import_cases(data)
 
     def spelled_out(self, cases: Sequence[Case]) -> list[Case]:
-        raise NotImplementedError
+        done: dict[int, Case] = {}
+        asked = ((at, 0) for at in range(len(cases)))
+        Scheduler(self.jobs).run(asked, lambda at: self._spelled_out(cases[at]), done.__setitem__)
+        return [done[at] for at in sorted(done)]
+
+    def _spelled_out(self, case: Case) -> Case:
+        if case.slots and case.outputs.keys() >= set(filter(None, case.slots.outputs)):
+            return case
+        outputs = self._inferred(case)
+        inputs: list[str | None] = []
+        for port in self._client.signature(case.op).ports:
+            members: Sequence[str | None] = [name for name in case.inputs if name.partition(".")[0] == port]
+            inputs += sorted(members, key=lambda name: (len(name or ""), name)) or [None]
+        return with_outputs(case, case.slots or Slots(inputs=tuple(inputs), outputs=tuple(outputs)), outputs)
+
+    def _inferred(self, case: Case) -> dict[str, TensorSpec]:
+        return self._client.infer(case.op, {name: each.spec for name, each in case.inputs.items()}, attrs=case.attrs)
 
     def memory_for(self, nbytes: int) -> int:
         return nbytes
@@ -90,8 +107,18 @@ class OverHttp:
         benchmark: Tensors | None,
         progress: Callable[[], None],
     ) -> Report:
+        usual = self._inferred(case)
+        shape = next(iter(usual.values())).shape
+        # Where the same inputs allow several output dtypes, the case has chosen one.
+        chosen = next((array.dtype.name for name, array in actual.items() if array.dtype != usual[name].dtype), None)
         return self._client.verify(
-            case.op, **inputs, attrs=case.attrs, actual=actual, standard=standard, benchmark=benchmark
+            case.op,
+            **inputs,
+            attrs=case.attrs,
+            output_dtype=chosen,
+            actual=_reshaped(actual, shape),
+            standard=standard,
+            benchmark=benchmark and _reshaped(benchmark, shape),
         )
 
 

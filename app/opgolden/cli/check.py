@@ -26,6 +26,11 @@ def main(args: Namespace) -> int:
     for folder in filter(None, (args.directory, args.outputs)):
         if not folder.is_dir():
             raise InvalidInput("no_directory", str(folder), "is not a directory")
+    read = {path.resolve() for path in (args.directory / MANIFEST, args.csv) if path}
+    for report in filter(None, (args.junit, args.html)):
+        if report.resolve() in read:
+            raise InvalidInput("foreign_file", str(report), "is in use by this command; give the report another name")
+        read.add(report.resolve())
     with backend_for(args) as backend:
         entries, skipped, usual = _listing(args, backend)
         # Parameters alone, such as `subnormals`, go with the standard that gen recorded.

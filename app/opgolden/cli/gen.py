@@ -52,17 +52,15 @@ def main(args: Namespace) -> int:
         if not cases:
             detail = f"gives no case to write{'' if skipped else '; look at --dtype, --match and --exclude'}"
             raise InvalidInput("no_cases", args.source, detail)
-        table = _table(args.csv, cases) if args.csv else None
-        cases = backend.spelled_out(cases)
-        nbytes = sum(layout_of(case, args.format, standard).nbytes for case in cases)
+        spelled_out = backend.spelled_out(cases)
+        nbytes = sum(layout_of(case, args.format, standard).nbytes for case in spelled_out)
         tally = _Tally(cases=len(cases), bytes=nbytes, skipped=skipped)
         _say(args, f"{counted(len(cases), 'case')}, {in_units(nbytes)} of inputs and goldens")
+        if args.csv and not args.dry_run:
+            _export(cases, args.csv)
+            _say(args, f"exported {args.csv}")
         if args.out and not args.dry_run:
-            _generate(args, backend, cases, standard, tally)
-    if table is not None and not args.dry_run:
-        args.csv.parent.mkdir(parents=True, exist_ok=True)
-        args.csv.write_bytes(table)
-        _say(args, f"exported {args.csv}")
+            _generate(args, backend, spelled_out, standard, tally)
     if args.json:
         print(tally.model_dump_json())
     return 2 if tally.failed else 0
@@ -85,11 +83,13 @@ def _cases(args: Namespace, backend: Backend) -> tuple[list[Case], list[Skipped]
     return chosen(cases, args), skipped
 
 
-def _table(path: Path, cases: Sequence[Case]) -> bytes:
+def _export(cases: Sequence[Case], path: Path) -> None:
     table = as_ttk_csv(cases).encode()
-    if os.path.lexists(path) and path.read_bytes() != table:
+    if not os.path.lexists(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(table)
+    elif path.read_bytes() != table:
         raise InvalidInput("foreign_file", str(path), "exists and holds something else; remove it, or use another name")
-    return table
 
 
 def _generate(args: Namespace, backend: Backend, cases: Sequence[Case], standard: Standard, tally: _Tally) -> None:
