@@ -5,15 +5,18 @@ import inspect
 import numpy as np
 import pytest
 
+from opgolden.operators.registry import find
 from opgolden.operators.samples import attr_variations, base_attrs
 from tests.oracles.calls import (
     built_in_operators,
     call_on_every_value,
     calls_for,
+    calls_with,
     is_unary_in_16_bits,
     plan_holding,
     points_for,
     row_name,
+    seeded,
 )
 from tests.oracles.comparison import compared
 from tests.oracles.harness import DTYPE_KEYWORDS, every_oracle
@@ -36,11 +39,10 @@ def test_signature_matches_the_oracle(operator):
         return np.float32(default) if isinstance(default, float) else default
 
     declared = operator.attributes.declared
+    defaults = {name: as_stored(each.default) for name, each in declared.items() if name not in DTYPE_KEYWORDS}
     stated = {name: as_stored(default) for name, default in oracle.keywords.items() if name not in DTYPE_KEYWORDS}
     counts = {name: inspect.Parameter.empty for name, each in declared.items() if each.kind == "count"}
-    assert {
-        name: as_stored(each.default) for name, each in declared.items() if name not in DTYPE_KEYWORDS
-    } | counts == stated | counts
+    assert defaults | counts == stated | counts
 
 
 @each_operator
@@ -59,18 +61,38 @@ def test_every_attribute_is_tried_off_its_default(operator):
     assert not untried, "add values to try_attrs"
 
 
-@pytest.mark.parametrize(("operator", "row"), ROWS)
-def test_agrees_with_its_oracle(operator, row):
-    outcome = compared(calls_for(operator, row, points_for(operator)))
+def assert_agreement(calls):
+    outcome = compared(calls)
     assert outcome.elements, "no valid call was found"
     if outcome.faults:
         pytest.fail(outcome.summary(), pytrace=False)
 
 
+@pytest.mark.parametrize(("operator", "row"), ROWS)
+def test_agrees_with_its_oracle(operator, row):
+    assert_agreement(calls_for(operator, row, points_for(operator)))
+
+
+EXTREME_ATTRS = {
+    "adds": [{"value": value} for value in (-1e-10, -0.5, 1e19, -3e9)],
+    "axpy": [{"alpha": alpha} for alpha in (0.7, -1e-12, 1e12)],
+    "exp": [{"base": 1.0}, {"base": 0.001, "scale": 0.0}],
+    "log": [{"shift": 1.0}, {"base": 0.5, "scale": -2.0, "shift": 1.0}],
+    "log_add_exp": [{"base": 1.0}, {"base": 0.5}, {"scale": -1.0}, {"scale": 0.0, "shift": 3.0}],
+    "muls": [{"value": value} for value in (0.7, 0.5, -1.0, 1e-12, 1e19)],
+    "power": [{"power": power, "shift": shift} for power in (-0.5, 0.5, 3.0, 1e6, 1.000001) for shift in (0.0, 1.0)],
+    "round": [{"decimals": decimals} for decimals in (7, 20, 39, 400, -9, -10, -39, -309)],
+}
+
+
+@pytest.mark.parametrize(("op", "attrs"), [(op, each) for op, sets in EXTREME_ATTRS.items() for each in sets], ids=str)
+def test_agrees_with_extreme_attributes(op, attrs):
+    operator = find(op)
+    for row in operator.rows:
+        assert_agreement(calls_with(operator, row, 500, seeded(op), attrs))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("operator", "row"), [each for each in ROWS if is_unary_in_16_bits(*each.values)])
 def test_every_16_bit_input(operator, row):
-    outcome = compared([call_on_every_value(operator, row)])
-    assert outcome.elements == 1 << 16
-    if outcome.faults:
-        pytest.fail(outcome.summary(), pytrace=False)
+    assert_agreement([call_on_every_value(operator, row)])

@@ -51,19 +51,19 @@ def calls_for(operator, row, points, seed=0):
     optional = [port.name for port in operator.inputs if port.optional]
     for attrs in [usual, *variations]:
         count = points if attrs is usual else max(points // max(len(variations), 3), 24)
-        yield from _calls(operator, row, count, rng, attrs)
+        yield from calls_with(operator, row, count, rng, attrs)
         if optional:
-            yield from _calls(operator, row, count // 3, rng, attrs, with_optional=False)
+            yield from calls_with(operator, row, count // 3, rng, attrs, with_optional=False)
     if any(port.kind == "list" for port in operator.inputs):
         for length in (1, 2, 11):
-            yield from _calls(operator, row, points // 10, rng, usual, list_length=length)
+            yield from calls_with(operator, row, points // 10, rng, usual, list_length=length)
     if plan := plan_holding(operator, row, 18):
         yield from _broadcast_calls(plan, row, rng)
         for name in optional if len(optional) > 1 else ():
             yield from _calls_without(name, plan, row, rng)
 
 
-def _calls(operator, row, count, rng, attrs, **options):
+def calls_with(operator, row, count, rng, attrs, **options):
     probe = plan_holding(operator, row, 8, attrs, **options)
     if probe is None:
         return

@@ -25,8 +25,8 @@ Precision. Arithmetic has 512 bits, so a textbook form may cancel down to 2^-450
 float32 result times any float32 gradient. Exponents end near 2^30, so exp(1e10) is inf: avoid inf / inf there.
 Python float literals are doubles, so write `mpfr("0.044715")`. Compute constants inside the oracle or use `PI`,
 since module level has 53 bits. For a function MPFR lacks, call `via_mpmath(mpmath.erfinv, x)` on finite arguments and
-declare `@oracle(cost=20)`, which divides the number of points by 20. In gmpy2, `x**3` drops the sign of -0, and `floor`,
-`ceil` and `trunc` give integers: `rint_floor` and its kin keep infinities, NaN and signed zeros.
+declare `@oracle(cost=20)`, which divides the number of points by 20. In gmpy2, `x**3` drops the sign of -0, and
+`floor`, `ceil` and `trunc` give integers: `rint_floor` and its kin keep infinities, NaN and signed zeros.
 """
 
 import inspect
