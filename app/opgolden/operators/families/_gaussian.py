@@ -32,7 +32,8 @@ def normal_cdf(x: Tensor) -> Tensor:
     middle = x - 0.5 * h
     # The density's integral over h, expanded about its middle m. The next term is about (m h)^4 / 1920 of this one.
     area = normal_density(middle) * h * (1 + (middle * middle - 1) * (h * h) * (1 / 24))
-    return area + _lookup(_cdf_on_grid(), index + _CDF_REACH * _CDF_GRID)
+    area += _lookup(_cdf_on_grid(), index + _CDF_REACH * _CDF_GRID)
+    return np.abs(area, out=area)  # below -37.6 the grid has underflowed, and the area alone may be negative
 
 
 @transcendental

@@ -16,8 +16,14 @@ _LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
 _SIGN_SHIFT = 1e-12
 
-# In float32, 1 + erf and 1 + tanh cancel in the negative tail.
-_TAIL = Allowance(floor=2.0**-19)
+
+def _tail_weight(x: Tensor) -> Tensor:
+    """min(|x|, 4)"""
+    return np.minimum(np.abs(x), 4)
+
+
+# In float32, 1 + erf and 1 + tanh cancel in the negative tail. Near 0 they do not, so the floor shrinks with x.
+_TAIL = Allowance(floor=2.0**-21, floor_times=_tail_weight)
 _SLOPE_TAIL = Allowance(floor=2.0**-19, floor_times="dy")
 
 

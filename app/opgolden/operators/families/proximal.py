@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgolden.operators import CANCELS, F16, F32, F64, I32, I64, Scalar, Tensor, on, operator, same, where
+from opgolden.operators import CANCELS, F16, F32, F64, I32, I64, Allowance, Scalar, Tensor, on, operator, same, where
 from opgolden.operators.families._optimizers import PENALTY, RATE, SQUARES, STEP, twin
 from opgolden.operators.steps import power
 
@@ -115,10 +115,22 @@ def _ftrl_weight(linear: Tensor, scale: Tensor, lr: Scalar, l1: Scalar, l2: Scal
     return where(np.abs(linear) > l1, (np.sign(linear) * l1 - linear) / (scale / lr + 2 * l2), 0)
 
 
+def _cancelled_terms(
+    var: Tensor, accum: Tensor, grad: Tensor, lr: Scalar, l2: Scalar, lr_power: Scalar
+) -> tuple[Tensor, float, Tensor]:
+    """P * var / lr in linear, and what that becomes in var"""
+    scale = power(np.abs(accum + grad * grad), -lr_power) / lr
+    return scale * var / (scale + 2 * l2), 0, scale * var
+
+
+# float32 rounds P and Q apart, and moving an input does not show it, since that moves them together.
+_FTRL_ALLOWANCE = Allowance(cancels=True, floor=2.0**-21, floor_times=_cancelled_terms)
+
+
 @operator(
     outputs="var accum linear",
     products=on("950 A3 A2 310P 910"),
-    strict=CANCELS,
+    strict=_FTRL_ALLOWANCE,
     undefined=lambda accum: accum < 0,
     domain=_FTRL_DOMAIN,
     kinks={"accum": [0], "lr_power": [-0.5]},
@@ -151,7 +163,7 @@ def apply_ftrl(
 @operator(
     outputs="var accum linear",
     products=on("950 A3 A2"),
-    strict=CANCELS,
+    strict=_FTRL_ALLOWANCE,
     domain=_FTRL_DOMAIN | {"l2_shrinkage": PENALTY},
     kinks={"accum": [0], "lr": [0], "lr_power": [-0.5]},
 )
