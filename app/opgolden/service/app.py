@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from types import FrameType
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
@@ -34,7 +35,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         yield
         gauges.cancel()
 
-    async def healthy(request: Request) -> Response:
+    async def probe(request: Request) -> Response:
         return routes.json_reply({"status": "ok", "version": __version__})
 
     async def metrics(request: Request) -> Response:
@@ -43,7 +44,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     async def openapi(request: Request) -> Response:
         from opgolden.service.openapi import document
 
-        return routes.json_reply(await asyncio.to_thread(document))
+        return JSONResponse(await asyncio.to_thread(document))
 
     app = FastAPI(title="opgolden", version=__version__, lifespan=lifespan, openapi_url=None, redirect_slashes=False)
     for method, path, endpoint in [
@@ -56,8 +57,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         ("GET", "/v1/operators/{op}/cases", case_routes.generated_suite),
         ("POST", "/v1/cases/import", case_routes.import_cases),
         ("POST", "/v1/cases/data", case_routes.case_data),
-        ("GET", "/healthz", healthy),
-        ("GET", "/readyz", healthy),  # the gate refuses it while stopping
+        ("GET", "/healthz", probe),
+        ("GET", "/readyz", probe),  # the gate refuses it while stopping
         ("GET", "/metrics", metrics),
         ("GET", "/openapi.json", openapi),
     ]:

@@ -47,7 +47,7 @@ class Records:
         ]
 
     def add(self, scope: Scope, exchange: Exchange, outcome: Outcome) -> None:
-        route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - exchange.started
+        route, seconds = getattr(scope.get("endpoint"), "__name__", "other"), time.monotonic() - exchange.started
         self._requests(route, outcome.status).inc()
         self._seconds(route).observe(seconds)
         line = {

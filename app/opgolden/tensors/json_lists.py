@@ -91,8 +91,9 @@ def _slice_values(parser: simdjson.Parser, text: bytes, dtype: DType, field: str
     if is_float(dtype):
         if (wide := _floats(parser, text)) is not None:
             return narrowed(wide, dtype, field)
-    elif dtype != BOOL and (whole := _numbers(parser, text, I64)) is not None:
-        if np.array_equal(narrow := whole.astype(dtype), whole):
+    elif dtype != BOOL:
+        whole = _numbers(parser, text, I64)
+        if whole is not None and np.array_equal(narrow := whole.astype(dtype), whole):
             return narrow
     items = [loads(text, field)]
     while any(type(item) is list for item in items):

@@ -35,7 +35,7 @@ class Bare:
 def as_tensor(value: Any, field: str) -> Array | Untyped:
     """An array that shares the value's memory or, for plain Python numbers and lists, an `Untyped`."""
     if type(value) is np.ndarray or callable(value):
-        return value
+        return value  # type: ignore[no-any-return]
     if isinstance(value, np.ndarray | np.generic):
         if np.ma.isMaskedArray(value):
             raise InvalidInput("invalid_data", field, "is a masked array; choose the hidden values with .filled()")
