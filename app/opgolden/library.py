@@ -9,7 +9,7 @@ from opgolden.judge.judging import compare_tensors, verify_call
 from opgolden.judge.report import Report
 from opgolden.judge.standards import Standard, parse_standard
 from opgolden.operators.call import Options, bind, named_inputs
-from opgolden.operators.declaration import Operator
+from opgolden.operators.declaration import Signature
 from opgolden.operators.registry import find
 from opgolden.tensors.dtypes import Array
 from opgolden.tensors.values import Untyped, as_tensor
@@ -53,7 +53,7 @@ def compare(actual: Any, expected: Any, *, standard: StandardLike = None, benchm
     )
 
 
-def named_outputs(operator: Operator, value: Any, field: str) -> dict[str, Array | Untyped]:
+def named_outputs(operator: Signature, value: Any, field: str) -> dict[str, Array | Untyped]:
     """One tensor, a tuple in the outputs' order, or a dict, as tensors by output name. None leaves an output out."""
     if not isinstance(value, Mapping):
         several = len(operator.outputs) > 1
@@ -73,7 +73,7 @@ def named_outputs(operator: Operator, value: Any, field: str) -> dict[str, Array
 
 
 def sorted_arguments(
-    operator: Operator, positional: tuple[Any, ...], named: Mapping[str, Any]
+    operator: Signature, positional: tuple[Any, ...], named: Mapping[str, Any]
 ) -> tuple[dict[str, Array | Untyped], Options]:
     """Tell a call's keywords apart: options, attributes, and inputs."""
     options = {name: value for name, value in named.items() if name in _OPTION_NAMES and value is not None}

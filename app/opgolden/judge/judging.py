@@ -1,6 +1,7 @@
 """`verify` and `compare` on tensors: check them, choose each output's rule, go over the blocks, and report."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from opgolden.judge.standards import UPSTREAM, Standard
 from opgolden.judge.subject import Called, Compared, Output, Progress, Source, Subject
 from opgolden.judge.tally import Tally
 from opgolden.operators.call import Call
+from opgolden.operators.dtype_rules import matching_rows
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
 from opgolden.tensors.dtypes import F32, Array, DType, TensorSpec, checked_shape, dtype_of, is_float, spec_of
 from opgolden.tensors.values import Untyped, typed
@@ -39,6 +41,7 @@ def verify_call(
 
     `progress` is called about once a block, from any thread, and may raise to cancel.
     """
+    call = _in_dtype_of(actual, call)
     specs = call.plan.output_specs
     if not actual:
         detail = f"must hold at least one of the device's outputs: {one_of(specs)}"
@@ -124,6 +127,19 @@ def _tallies(subject: Subject, trials: Sequence[_Trial]) -> list[Tally]:
         for total, parts in zip(totals, zip(*blocks, strict=True), strict=True):
             total.absorb(parts)
     return totals
+
+
+def _in_dtype_of(actual: Mapping[str, Array | Untyped], call: Call) -> Call:
+    """Where the operator lets the caller choose the output dtype, the device's output shows the choice."""
+    plan = call.plan
+    sent = {name: each.dtype.newbyteorder("=") for name, each in actual.items() if not callable(each)}
+    if sent.items() <= plan.outputs.items() or plan.outputs != plan.device_outputs or plan.operator.result_dtype:
+        return call
+    for row in matching_rows(plan.operator.rows, {name: spec.dtype for name, spec in plan.inputs.items()}):
+        if sent.items() <= row.outputs.items():
+            outputs = {name: row.outputs[name] for name in plan.outputs}
+            return Call(replace(plan, outputs=outputs, device_outputs=outputs), call.inputs)
+    return call
 
 
 def _sources(tensors: Mapping[str, Array | Untyped], specs: Mapping[str, TensorSpec], field: str) -> dict[str, Source]:

@@ -1,13 +1,16 @@
 """`strict`: is every element as good as a float32 kernel should make it?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from opgolden.engine.evaluator import device_dtype
-from opgolden.judge.block import Block, any_of, count_of
+from opgolden.judge.block import Block, any_of, count_of, either
 from opgolden.judge.formats import FORMATS, as_float64
 from opgolden.judge.rules import Figures, Rule
+from opgolden.judge.sensitivity import most_moved, moves
 from opgolden.judge.standards import Standard
 from opgolden.judge.subject import Batch, Subject
 from opgolden.operators.allowance import EXACT, Allowance
@@ -16,6 +19,7 @@ from opgolden.tensors.dtypes import F32, F64, Array, DType, is_float
 _RELATIVE = 2.0**-18
 _NUDGE = 2.0**-23
 _NUDGES_ALLOWED = 4
+_FEW = 16
 # A float64 kernel is held to 20 more bits, not 29: the golden is float64 too, and has errors of its own.
 _FLOAT64_FINER = 2.0**-20
 
@@ -40,7 +44,7 @@ class _Bound:
     relative: float
     absolute: float
     floor: float
-    floor_times: str | None
+    floor_times: str | Callable[..., Any] | None
     gain: float
     nudge: float
 
@@ -50,7 +54,7 @@ class Strict(Rule):
 
     def __init__(self, standard: Standard, subject: Subject, dtype: DType) -> None:
         self._flush = standard.subnormals == "flush"
-        allowance = _allowance(subject, dtype) if is_float(dtype) else EXACT
+        allowance = _allowance(subject) if is_float(dtype) else EXACT
         self._bound = None if allowance.exact else self._bound_for(allowance, subject, dtype)
         self.parameters = {"subnormals": standard.subnormals or "keep", "allowance": str(allowance)}
 
@@ -92,29 +96,45 @@ class Strict(Rule):
 
     def _past_bound(self, block: Block) -> Array | None:
         bound = self._bound
-        # The rounded golden always passes, and in float32 so do its two neighbours.
-        suspects = block.further_than(1 if bound and block.dtype == F32 else 0)
-        if suspects is None or bound is None:
-            return suspects
-        if count_of(suspects) > block.size // 8:
-            return self._failing(block, suspects, bound)
+        if bound is None:
+            return block.further_than(0)
+        suspects = _suspects(block)
+        if suspects is None or count_of(suspects) > block.size // 8:
+            return None if suspects is None else _failing(block, suspects, bound)
         (at,) = suspects.nonzero()
-        marked = np.zeros(block.size, bool)
-        marked[at] = self._failing(block.take(at), suspects[at], bound)
-        return any_of(marked)
+        suspects = np.zeros(block.size, bool)
+        suspects[at] = _failing(block.take(at), np.ones(len(at), bool), bound)
+        return any_of(suspects)
 
-    def _failing(self, block: Block, suspects: Array, bound: _Bound) -> Array:
-        excess = _excess(block, bound)
-        failing: Array = suspects & ~(excess <= 0)
-        if not bound.gain:
-            return failing
-        doubtful = failing & (excess < np.inf)
-        if count_of(doubtful) > block.size // 3:  # moving the inputs one way bounds the spread at half the cost
-            doubtful &= ~(excess > bound.gain * block.batch.spread(block.name, bound.nudge, both_ways=False))
-        (at,) = doubtful.nonzero()
-        if at.size:
-            failing[at] = excess[at] > bound.gain * block.batch.take(at).spread(block.name, bound.nudge, both_ways=True)
+
+def _suspects(block: Block) -> Array | None:
+    """Rules most elements out by their bits alone, which is cheap. The rounded golden always passes."""
+    if block.dtype != F32:
+        return block.further_than(0)
+    if block.max_ulp <= 1:
+        return block.clashes
+    # 2^-18 of a normal float32 is 32 ULP or more; a subnormal has only the 2^-149.
+    subnormal = any_of(block.magnitudes[1] < 1 << 23)
+    return either(block.further_than(31), None if subnormal is None else any_of(subnormal & (block.ulps > 1)))
+
+
+def _failing(block: Block, suspects: Array, bound: _Bound) -> Array:
+    excess = _excess(block, bound)
+    failing: Array = suspects & ~(excess <= 0)
+    if not bound.gain:
         return failing
+    doubtful = failing & (excess < np.inf)
+    if count_of(doubtful) > max(block.size // 3, _FEW):
+        doubtful &= ~(excess > bound.gain * most_moved(block.batch, block.name, bound.nudge))
+    (at,) = doubtful.nonzero()
+    if at.size:
+        excess = excess[at]
+        for move in moves(block.batch.take(at), block.name, bound.nudge):
+            excess -= bound.gain * move
+            if excess.max() <= 0:
+                break
+        failing[at] = excess > 0
+    return failing
 
 
 def _excess(block: Block, bound: _Bound) -> Array:
@@ -130,15 +150,24 @@ def _excess(block: Block, bound: _Bound) -> Array:
     allowed *= bound.relative
     allowed += bound.absolute + (0 if bound.floor_times else bound.floor)
     if bound.floor_times:
-        scale = np.abs(block.batch.inputs[bound.floor_times])
+        scale = np.abs(_floor_factor(block, bound.floor_times))
         allowed += bound.floor * np.where(scale < np.inf, scale, 0)
     excess -= allowed
     return excess
 
 
-def _allowance(subject: Subject, dtype: DType) -> Allowance:
+def _floor_factor(block: Block, times: str | Callable[..., Any]) -> Any:
+    formula = block.batch.formula
+    assert formula is not None
+    if isinstance(times, str):
+        return block.batch.inputs.get(times, 1.0)
+    factor = formula.declared(times, block.batch.inputs)
+    return factor[formula.plan.operator.outputs.index(block.name)] if isinstance(factor, tuple) else factor
+
+
+def _allowance(subject: Subject) -> Allowance:
     if subject.plan is not None:
-        return subject.plan.operator.strict
+        return subject.plan.strict
     # `compare` cannot know what cancels, so it allows a floor in proportion to the tensor.
     return Allowance(floor=min(2.0**-16, 2.0**-20 * _largest_expected(subject)))
 

@@ -10,17 +10,17 @@ import numpy as np
 from opgolden.engine import threads
 from opgolden.engine.evaluator import Formula, Inputs, device_dtype
 from opgolden.engine.reader import Reader
-from opgolden.judge.formats import as_float64
 from opgolden.operators.call import Call, Plan
-from opgolden.tensors.dtypes import BOOL, F64, Array, DType, Shape, bits_of, is_float
+from opgolden.operators.declaration import call_by_name
+from opgolden.tensors.dtypes import BOOL, F64, Array, DType, Shape, bits_of
 from opgolden.tensors.rounding import rounded, widen
 
 T = TypeVar("T")
 Progress: TypeAlias = Callable[[], object]
 Where: TypeAlias = slice | Array  # a flat range, or flat positions
 
-_BLOCKS_A_ROUND = 256  # results are folded after each round, so memory does not grow with the tensor
-_LONG_LIST = 8
+_FEW_INPUTS = 5
+_BLOCKS_A_ROUND = 128  # results are folded after each round, so memory does not grow with the tensor
 
 
 class Source:
@@ -50,13 +50,20 @@ class Output:
     benchmark: Source | None
 
 
+class ExactFormula(Formula):
+    def declared(self, function: Callable[..., Any], inputs: Mapping[str, Any]) -> Any:
+        """Call one of the declaration's small functions of inputs and attributes."""
+        values = dict(zip(self.plan.operator.ports, self._arguments(inputs), strict=True))
+        return call_by_name(function, values | self._attrs)
+
+
 class Batch:
     """Some elements' widened inputs and unrounded goldens. In `compare` there is no formula and no input."""
 
-    def __init__(self, formula: Formula | None, inputs: Mapping[str, Any], goldens: Mapping[str, Array]) -> None:
+    def __init__(self, formula: ExactFormula | None, inputs: Mapping[str, Any], goldens: Mapping[str, Array]) -> None:
         self.formula, self.inputs, self.goldens = formula, inputs, goldens
         self.size = len(next(iter(goldens.values())))
-        self._spreads: dict[bool, dict[str, Array]] = {}
+        self.spreads: dict[str, Array] = {}  # filled by whoever first needs them, for all the outputs
         self._on_device: dict[str, Array] = {}
 
     @property
@@ -90,42 +97,6 @@ class Batch:
         self._on_device = self._on_device or self.computed_in(device_dtype(plan), device_steps=True)
         return rounded(self._on_device[name], plan.outputs[name])
 
-    def spread(self, name: str, nudge: float, both_ways: bool) -> Array:
-        """The sum over the inputs of how far a golden moves when that input grows by `nudge` of itself.
-
-        With `both_ways` the input also shrinks, and the lesser move counts: a jump or a pole lies on one side only.
-        """
-        if both_ways not in self._spreads:
-            assert self.formula is not None
-            floats = [output for output, dtype in self.formula.plan.outputs.items() if is_float(dtype)]
-            goldens = {output: as_float64(self.goldens[output]) for output in floats}
-            totals = {output: np.zeros(self.size) for output in floats}
-            for group in self._nudged_together():
-                moves = self._moves(goldens, group, nudge)
-                others = self._moves(goldens, group, -nudge) if both_ways else {}
-                for output, move in moves.items():
-                    if both_ways:
-                        move = np.fmin(move, others[output])
-                        move[~np.isfinite(move)] = 0
-                    totals[output] += move
-            self._spreads[both_ways] = totals
-        return self._spreads[both_ways][name]
-
-    def _nudged_together(self) -> Iterator[Mapping[str, Any]]:
-        """Each input alone. A long list goes in two groups, by sign: the same for a sum, and not quadratic."""
-        members = {name: values for name, values in self.floats.items() if "." in name}
-        if len(members) <= _LONG_LIST:
-            members = {}
-        yield from ({name: 1} for name in self.floats if name not in members)
-        if members:
-            yield {name: values > 0 for name, values in members.items()}
-            yield {name: values < 0 for name, values in members.items()}
-
-    def _moves(self, goldens: Mapping[str, Array], group: Mapping[str, Any], nudge: float) -> dict[str, Array]:
-        moved = self.changed({name: self.inputs[name] * (1 + nudge * chosen) for name, chosen in group.items()})
-        moves = {output: moved.goldens[output] - golden for output, golden in goldens.items()}
-        return {output: np.abs(move, out=move) for output, move in moves.items()}
-
 
 class Subject:
     plan: Plan | None = None
@@ -148,12 +119,14 @@ class Subject:
                 self._progress()
             return work(slice(start, stop))
 
-        if 0 < self.size <= threads.BLOCK:  # the caller holds `ieee_arithmetic`
+        # Judging makes many short calls on each block, so it gains from longer ones, while the inputs are few.
+        block = threads.BLOCK * (2 if len(self.inputs) <= _FEW_INPUTS else 1)
+        if 0 < self.size <= block:  # the caller holds `ieee_arithmetic`
             yield [reported(0, self.size)]
             return
-        step = _BLOCKS_A_ROUND * threads.BLOCK
+        step = _BLOCKS_A_ROUND * block
         for start in range(0, self.size, step):
-            yield threads.map_blocks(reported, start, min(start + step, self.size))
+            yield threads.map_blocks(reported, start, min(start + step, self.size), block)
 
     def everywhere(self, holds: Callable[[slice], bool]) -> bool:
         """Whether `holds` for every block. Stops at the first where it does not."""
@@ -175,7 +148,7 @@ class Called(Subject):
     def __init__(self, call: Call, progress: Progress | None) -> None:
         super().__init__(call.plan.shape, progress)
         plan = self.plan = call.plan
-        self._blocks, self._formula = Inputs(call), Formula(plan, F64)
+        self._blocks, self._formula = Inputs(call), ExactFormula(plan, F64)
         self.inputs = {
             name: Source(call.inputs[name].reshape(plan.aligned.get(name, ())), plan.shape) for name in plan.inputs
         }

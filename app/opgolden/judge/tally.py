@@ -1,7 +1,7 @@
 """All that is kept of an output while its blocks go by. Its size has a bound, whatever the tensor's."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,8 @@ HISTOGRAM_EDGES = (0, 1, 2, 4, 8, 16, 64, 256, 4096, 65536)
 MAP_CELLS = 512
 WORST = 5
 SAMPLE = 256
-_RUNS = 1024
+_RUNS = 512
+_UNMARKED = np.zeros(1, bool)
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 # Multiples of the golden ratio cover [0, 1) evenly however few are taken, and fall in step with no tiling.
 _SPREAD = np.arange(1, SAMPLE + 1) * _GOLDEN_RATIO % 1
@@ -38,23 +39,29 @@ class Whereabouts:
     first: int
     last: int
     cells: Array  # a count for each cell of the error map
-    runs: Array  # the first and last position of each of the earliest unbroken runs
+    edges: Array  # the start, then the stop, of each of the earliest unbroken runs
     sample: Array  # mismatches from all over the tensor...
     priority: Array  # ...and which to drop first, so that each block keeps a share in proportion to its count
 
     @classmethod
-    def of(cls, positions: Array, size: int) -> "Whereabouts":
-        first, last, cell = int(positions[0]), int(positions[-1]), cell_size(size)
+    def of(cls, marked: Array, start: int, size: int) -> "Whereabouts":
+        """From the mask of one block. It works on runs, so a block that is all wrong costs least."""
+        padded = np.concatenate([_UNMARKED, marked, _UNMARKED])
+        edges = (padded[1:] != padded[:-1]).nonzero()[0] + start
+        starts, stops = edges[0::2], edges[1::2]
+        through = (stops - starts).cumsum()  # the mismatches up to the end of each run
+        first, last, count, cell = int(starts[0]), int(stops[-1]) - 1, int(through[-1]), cell_size(size)
+
+        bounds = np.arange(first // cell + 1, last // cell + 2) * cell
+        run = starts.searchsorted(bounds) - 1
+        before = np.concatenate([[0], through[run] - np.maximum(stops[run] - bounds, 0)])
         cells = np.zeros(-(-size // cell), np.int64)
-        bounds = positions.searchsorted(np.arange(first // cell, last // cell + 2) * cell)
-        cells[first // cell : last // cell + 1] = bounds[1:] - bounds[:-1]
-        runs = np.array([[first, last]])
-        if last - first >= len(positions):
-            breaks = np.flatnonzero(positions[1:] - positions[:-1] != 1)[:_RUNS]
-            runs = np.column_stack([np.append(first, positions[breaks + 1]), np.append(positions[breaks], last)])
-        sample = positions[spread_over(len(positions))]
-        priority = (_RANKS[: len(sample)] + first * _GOLDEN_RATIO % 1) / len(positions)
-        return cls(first, last, cells, runs[:_RUNS], sample, priority)
+        cells[first // cell : last // cell + 1] = before[1:] - before[:-1]
+
+        ranks = spread_over(count)
+        run = through.searchsorted(ranks, side="right")
+        priority = (_RANKS[: len(ranks)] + first * _GOLDEN_RATIO % 1) / count
+        return cls(first, last, cells, edges[: 2 * _RUNS].copy(), stops[run] - through[run] + ranks, priority)
 
     @classmethod
     def joined(cls, parts: Sequence["Whereabouts"]) -> "Whereabouts":
@@ -66,7 +73,7 @@ class Whereabouts:
             parts[0].first,
             parts[-1].last,
             np.sum([part.cells for part in parts], axis=0),
-            np.concatenate([part.runs for part in parts])[:_RUNS],
+            np.concatenate([part.edges for part in parts])[: 2 * _RUNS].copy(),
             np.concatenate([part.sample for part in parts])[kept],
             priority[kept],
         )
@@ -99,10 +106,12 @@ class Tally:
         if block.clashes is not None:
             self._count_non_finite(block, block.clashes)
         if (marked := rule.measure(block, self.figures)) is not None:
-            (at,) = marked.nonzero()
-            positions = at if defined is None else defined[at]
-            self.whereabouts = Whereabouts.of(positions + start, size)
-            self.worst = [(-ulps, position(each)) for ulps, each in _worst(block, marked, at)]
+            self.worst = [(-ulps, position(at)) for ulps, at in _worst(block, marked)]
+            if defined is not None:
+                in_place = np.zeros(defined[-1] + 1, bool)
+                in_place[defined] = marked
+                marked = in_place
+            self.whereabouts = Whereabouts.of(marked, start, size)
 
     def _count_errors(self, block: Block, unrounded: bool, max_ulp_position: int) -> None:
         errors = self.errors
@@ -117,7 +126,7 @@ class Tally:
         over = {edge: count_of(block.ulps > edge) for edge in HISTOGRAM_EDGES if edge < block.max_ulp}
         for edge, count in over.items():
             errors.add(f"over {edge}", count)
-        errors.add("ulps", sum(over.values()) if block.max_ulp <= 3 else float(block.ulps.sum(dtype=float)))
+        errors.add("ulps", sum(over.values()) if block.max_ulp <= 3 else _total(block.ulps, block.max_ulp))
 
     def _count_non_finite(self, block: Block, clashes: Array) -> None:
         (actual, expected), infinity = block.magnitudes, FORMATS[block.dtype].infinity_bits
@@ -142,15 +151,28 @@ class Tally:
             self.whereabouts = Whereabouts.joined(parts)
 
 
-def _worst(block: Block, marked: Array, at: Array) -> list[tuple[float, int]]:
+def _total(ulps: Array, largest: int) -> float:
+    if ulps.itemsize <= 4 and largest * len(ulps) < 2**32:
+        return int(ulps.sum(dtype=np.uint32))  # much the fastest
+    return float(np.einsum("i->", ulps.astype(float)))
+
+
+def _worst(block: Block, marked: Array) -> list[tuple[float, int]]:
     """The marked elements furthest off, NaN and inf disagreements first. The earliest wins a tie."""
     worst: list[tuple[float, int]] = []
     if block.clashes is not None:
-        worst = [(np.inf, each) for each in (marked & block.clashes).nonzero()[0][:WORST].tolist()]
-    ulps = block.ulps * marked
-    while len(worst) < WORST and ulps[furthest := int(ulps.argmax())]:
-        worst.append((int(ulps[furthest]), furthest))
-        ulps[furthest] = 0
-    # An element can be a mismatch at no distance at all: the wrong zero, or a rounding that a rule finds too coarse.
-    taken = {each for _, each in worst}
-    return [*worst, *((0, each) for each in at[: 2 * WORST].tolist() if each not in taken)][:WORST]
+        worst += [(np.inf, at) for at, _ in _largest(marked & block.clashes, WORST)]
+        marked = marked & ~block.clashes
+    worst += [(ulps, at) for at, ulps in _largest(block.ulps * marked, WORST - len(worst))]
+    if len(worst) < WORST:  # a mismatch can be at no distance: the wrong zero, or a rounding too coarse for the rule
+        worst += [(0, at) for at, _ in _largest(marked & (block.ulps == 0), WORST - len(worst))]
+    return worst
+
+
+def _largest(values: Array, most: int) -> Iterator[tuple[int, int]]:
+    """The places and values of the largest that are not zero. Clears them."""
+    for _ in range(most):
+        if not values[at := int(values.argmax())]:
+            return
+        yield at, int(values[at])
+        values[at] = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from opgolden.judge.report import Element, Number, OutputReport, Report, Value
+from opgolden.judge.report import Element, Metric, Number, OutputReport, Report, Value
 
 _DIGITS = {4: 5, 8: 9}  # by the count of hexadecimal digits: enough to tell a value from its neighbours
 _MOST_INPUTS = 12
@@ -36,8 +36,7 @@ def _facts(report: Report, output: OutputReport) -> Iterator[tuple[str, str]]:
     if output.parameters:
         yield "parameters", ", ".join(f"{key}={_number(value)}" for key, value in output.parameters.items())
     for metric in output.metrics:
-        digits = 17 if metric.value != metric.limit and _number(metric.value) == _number(metric.limit) else 6
-        condition = f"{_number(metric.value, digits)}, must be {metric.relation} {_number(metric.limit)}"
+        condition = f"{metric_value(metric)}, must be {metric.relation} {_number(metric.limit)}"
         yield "met" if metric.passed else "not met", f"{metric.name} is {condition}"
     if output.upstream:
         yield "upstream", f"{output.upstream.standard} {'passes' if output.upstream.passed else 'fails'} this output"
@@ -64,7 +63,17 @@ def _element(element: Element) -> Iterator[str]:
 
 
 def _value(value: Value) -> str:
-    return f"{_number(value.value, _DIGITS.get(len(value.bits) - 2, 17))} ({value.bits})"
+    return f"{stored_number(value)} ({value.bits})"
+
+
+def stored_number(value: Value) -> str:
+    return _number(value.value, _DIGITS.get(len(value.bits) - 2, 17))
+
+
+def metric_value(metric: Metric) -> str:
+    """With all its digits where fewer would make it look like the limit."""
+    hidden = metric.value != metric.limit and _number(metric.value) == _number(metric.limit)
+    return _number(metric.value, 17 if hidden else 6)
 
 
 def _number(value: Number | str | None, digits: int = 6) -> str:

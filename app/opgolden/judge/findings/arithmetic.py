@@ -35,8 +35,8 @@ def truncation(evidence: Evidence) -> Iterator[Finding]:
     if count_of(truncated) >= 0.95 * count_of(differ):
         yield fault(
             "round_toward_zero",
-            f"{count_of(truncated)} of the {count_of(differ)} sampled elements that differ from the golden are one step",
-            "nearer to zero: the result is truncated. Round to nearest, ties to even (CAST_RINT).",
+            f"{count_of(truncated)} of the {count_of(differ)} sampled elements that differ from the golden are one",
+            "step nearer to zero: the result is truncated. Round to nearest, ties to even (CAST_RINT).",
         )
 
 
@@ -90,7 +90,8 @@ def _narrow_noise(evidence: Evidence) -> str | None:
         # In a 16-bit output the last rounding hides smaller errors, but for the few that it tips over.
         if epsilon / 16 <= typical and high <= (2 if sample.dtype in HALVES else 1) * epsilon:
             size = f"The errors, typically {typical:.1e} of the value and either way at random,"
-            return f"{size} are those that rounding an intermediate to {'16 bits' if sample.dtype == BF16 else narrow} leaves."
+            held_in = "16 bits" if sample.dtype == BF16 else narrow
+            return f"{size} are those that rounding an intermediate to {held_in} leaves."
     return None
 
 

@@ -54,7 +54,7 @@ def _is_tail(count: int, span: int, tail: int, size: int) -> bool:
 
 
 def _period(found: Whereabouts, count: int, shape: Shape) -> _Period | None:
-    size, (starts, ends) = math.prod(shape), found.runs.T
+    size, starts, ends = math.prod(shape), found.edges[0::2], found.edges[1::2] - 1
     positions = np.unique(np.concatenate([found.sample, starts, ends, [found.last]]))
     periods = []
     for length in _likely_lengths(starts, ends, shape):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -56,9 +57,8 @@ def out_of_range(evidence: Evidence, zeros_explained: bool) -> Iterator[Finding]
     found: dict[str, Finding] = {}
     for finding in _reproduced(evidence):
         found.setdefault(finding.code, finding)
-    for kind in _KINDS:
-        if kind not in found and (finding := next(_past_a_limit(evidence, kind), None)):
-            found[kind] = finding
+    for kind in () if found else _KINDS:
+        found.update((finding.code, finding) for finding in islice(_past_a_limit(evidence, kind), 1))
     yield from (finding for code, finding in found.items() if not (zeros_explained and code == "underflow"))
 
 

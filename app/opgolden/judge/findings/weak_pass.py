@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opgolden.errors import one_of
 from opgolden.judge.block import Block
 from opgolden.judge.findings.contents import look_alikes
 from opgolden.judge.report import Finding
@@ -21,13 +20,14 @@ def weak_pass(subject: Subject, output: Output, rule: Rule, tally: Tally) -> Ite
         return
     stand_ins: dict[str, Source | None] = {"all zeros": None}
     stand_ins |= {f"the input {name}, unchanged,": source for name, source in look_alikes(subject, output).items()}
-    passing = [
-        name for name in _hopeful(subject, output, rule, stand_ins) if _passes(subject, output, rule, stand_ins[name])
-    ]
-    if passing:
-        mend = "Use inputs whose results differ more from that" + ("." if rule.name == "strict" else ", or use strict.")
-        detail = f"This pass means little: {one_of(passing)} would have passed {rule.name} too. {mend}"
-        yield Finding(code="weak_pass", fault=False, detail=detail)
+    for name in _hopeful(subject, output, rule, stand_ins):
+        if _passes(subject, output, rule, stand_ins[name]):
+            mend = "Use inputs whose results differ more from that" + (
+                "." if rule.name == "strict" else ", or use strict."
+            )
+            detail = f"This pass means little: {name} would have passed {rule.name} too. {mend}"
+            yield Finding(code="weak_pass", fault=False, detail=detail)
+            return
 
 
 def _hopeful(subject: Subject, output: Output, rule: Rule, stand_ins: dict[str, Source | None]) -> list[str]:
