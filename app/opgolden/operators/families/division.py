@@ -15,6 +15,7 @@ from opgolden.operators import (
     I32,
     I64,
     U8,
+    Allowance,
     DType,
     Tensor,
     on,
@@ -29,6 +30,16 @@ from opgolden.tensors.dtypes import bits_of
 
 def _integer_over_zero(x1: Tensor, x2: Tensor) -> Tensor | bool:
     return is_integer(x1) and is_integer(x2) and x2 == 0
+
+
+def _beside_a_step(x1: Tensor, x2: Tensor) -> Tensor:
+    """1 where the quotient is not whole, but so near that rounding to float32 may make it so"""
+    quotient = x1 / x2
+    gap = np.abs(quotient - np.rint(quotient))
+    return (gap > 0) * (gap <= 2**-23 * np.abs(quotient)) * 1.0
+
+
+_MAY_STEP = Allowance(floor=1, floor_times=_beside_a_step)
 
 
 def _all_ones_over_zero(result: Tensor, x2: Tensor) -> Tensor:
@@ -137,6 +148,7 @@ def _real_div_in_float32(x1: Tensor, x2: Tensor, *, out_dtype: DType) -> Tensor:
     dtypes=same(FLOATS, I8, I32, I64, U8),
     shapes=BROADCAST,
     products=on("950 A3 A2 310P 910"),
+    strict=_MAY_STEP,
     undefined=_integer_over_zero,
     kinks={"x2": [0]},
 )
@@ -144,7 +156,7 @@ def floor_div(x1: Tensor, x2: Tensor) -> Tensor:
     """y = floor(x1 / x2)
 
     The exact quotient is floored: float32 1 / 0.1 gives 9, since that 0.1 is a little over a tenth. The kernel rounds
-    the quotient first and gives 10. A finite x1 over an infinity gives a zero.
+    the quotient first and gives 10, which `strict` accepts. A finite x1 over an infinity gives a zero.
 
     The most negative integer over -1 wraps to itself. An integer over zero is undefined: it gives -1 (255 in uint8),
     and `verify` leaves it out.
@@ -156,13 +168,15 @@ def floor_div(x1: Tensor, x2: Tensor) -> Tensor:
     dtypes=same(FLOATS, I8, I16, I32, I64, U8) + same(F32, x1=(F16, I32)) + same(F32, x2=(F16, I32)),
     shapes=BROADCAST,
     products=on("950 A3 A2 310B 910"),
+    strict=_MAY_STEP,
     undefined=_integer_over_zero,
     kinks={"x2": [0]},
 )
 def truncate_div(x1: Tensor, x2: Tensor) -> Tensor:
     """y = trunc(x1 / x2)
 
-    The exact quotient is truncated, where the kernel rounds it first. It keeps its sign, so -0 can appear.
+    The exact quotient is truncated, and keeps its sign, so -0 can appear. The kernel rounds it to float32 first,
+    and `strict` accepts that.
 
     The most negative integer over -1 wraps to itself. An integer over zero is undefined, and `verify` leaves it out.
     It gives what the kernel does: -1 (255 in uint8), but 4294967295 for int64 with 0 <= x1 < 2^63 - 1.

@@ -1,5 +1,6 @@
 """Exponentials, logarithms and powers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -65,10 +66,16 @@ def expm1(x: Tensor) -> Tensor:
     return steps.expm1(x)
 
 
+def _shifted_log_unit(base: float, shift: float) -> float:
+    """1 / |ln(base)| if there is a shift"""
+    return (shift != 0) / (1 if base == -1 else abs(math.log(base)))
+
+
 @operator(
     requires={"base must be -1, for e, or positive and not 1": lambda base: base == -1 or 0 < base != 1},
     products=on("950 A3 A2"),
-    strict=_CANCELS_WITH_ATTRS,
+    # A float32 kernel rounds scale * x + shift, and beside 1 that is all of a small x.
+    strict=Allowance(with_attrs=Allowance(cancels=True, floor=2.0**-22, floor_times=_shifted_log_unit)),
     domain={"x": (0, np.inf)},
     kinks={"x": [0, 1]},
     try_attrs=[{"base": 2.0}, {"base": 10.0, "scale": 1.5, "shift": 1.0}],

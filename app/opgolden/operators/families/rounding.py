@@ -53,10 +53,22 @@ def rint(x: Tensor) -> Tensor:
     return np.rint(x)
 
 
+def _beside_a_tie(x: Tensor, decimals: int) -> Tensor:
+    """10^-decimals where x is no tie, but so near one that scaling in float32 may make it so"""
+    scale = _power_of_ten(decimals)
+    scaled = x * scale if decimals > 0 else x / scale
+    gap = np.abs(scaled - np.floor(scaled) - 0.5)
+    return (gap > 0) * (gap <= 2**-23 * np.abs(scaled)) * (1 / scale if decimals > 0 else scale)
+
+
+def _power_of_ten(decimals: int) -> float:
+    return float(10 ** min(abs(decimals), 80))  # further places change no float32
+
+
 @operator(
     dtypes=same(FLOATS, I32),
     products=on("950 A3 A2 910"),
-    strict=Allowance(exact=True, with_attrs=Allowance()),
+    strict=Allowance(exact=True, with_attrs=Allowance(floor=1, floor_times=_beside_a_tie)),
     kinks={"x": _TIES},
     try_attrs=[{"decimals": 2}, {"decimals": -1}],
 )
@@ -64,7 +76,8 @@ def round_(x: Tensor, *, decimals: int = 0) -> Tensor:
     """y = rint(x * 10^decimals) / 10^decimals, ties to even
 
     The exact value of x decides: float32 0.15 is a little over the tie, 0.35 a little under, so to one place they give
-    0.2 and 0.3. The kernel rounds the product first, and gives 0.4 for the second. The sign is kept, so -0.5 gives -0.
+    0.2 and 0.3. The kernel rounds the product first, and gives 0.4 for the second, which `strict` accepts. The sign
+    is kept, so -0.5 gives -0.
 
     Any decimals will do, where the kernel gives NaN past 38 and, for int32, -2^31 below -308.
 
@@ -74,7 +87,7 @@ def round_(x: Tensor, *, decimals: int = 0) -> Tensor:
         return x if decimals >= 0 else _nearest_multiple(x, 10 ** min(-decimals, 10))
     if not decimals:
         return np.rint(x)
-    scale = x.dtype.type(10 ** min(abs(decimals), 80))  # further places change no float32
+    scale = x.dtype.type(_power_of_ten(decimals))
     return np.rint(x * scale) / scale if decimals > 0 else np.rint(x / scale) * scale
 
 

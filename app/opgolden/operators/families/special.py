@@ -1,10 +1,11 @@
 """Special functions, from scipy.special, mended where it loses digits."""
 
 import math
+from functools import cache, reduce
 
 import numpy as np
 
-from opgolden.operators import CANCELS, F16, F32, F64, Tensor, on, operator, special, steps, where
+from opgolden.operators import CANCELS, F16, F32, F64, Tensor, on, operator, special, steps
 from opgolden.operators.families._gaussian import normal_cdf
 from opgolden.operators.steps import overridden, redone
 
@@ -150,17 +151,35 @@ def lgamma(x: Tensor) -> Tensor:
     return _lgamma(x)
 
 
+_GAMMA_GRID = 2048  # points per unit, so that the zeros 1 and 2 are among them
+_GAMMA_REACH = 13  # below it scipy is slow, and loses digits beside those zeros
+
+
 @steps.transcendental
 def _lgamma(x: Tensor) -> Tensor:
-    from scipy.special import gammaln, loggamma
-
-    # scipy walks x into [2, 3) with branches that are hard to predict, so take the steps up from 0 here.
-    below_1, below_2 = (x > 0) & (x < 1), (x > 0) & (x < 2)
-    result = gammaln(x + below_1 + below_2) - np.log(where(below_2, x, 1) * where(below_1, x + 1, 1))
-    # Only the complex routine keeps its digits at the zeros 1 and 2.
-    result = redone(result, (np.abs(result) < 2**-8) & (x > 0), lambda x: loggamma(x + 0j).real + 0.0, x)
-    result = redone(result, (x < 0) & (x > -(2**-60)), lambda x: -np.log(np.abs(x)), x)  # scipy's 1 / x may overflow
+    # Just under 0 the logarithm is the whole value, and scipy's 1 / x may overflow.
+    on_grid = (x > -(2**-60)) & (x <= _GAMMA_REACH)
+    result = redone(redone(np.empty_like(x), on_grid, _lgamma_from_grid, x), ~on_grid, special("gammaln"), x)
     return overridden(result, x == -np.inf, np.inf)
+
+
+def _lgamma_from_grid(x: Tensor) -> Tensor:
+    """Taylor's series about the nearest point. Below 1, where it is steep, Gamma(x) = Gamma(x + 1) / x."""
+    point, below_1 = np.rint(x * _GAMMA_GRID), x < 1
+    index, offset = (point - _GAMMA_GRID * ~below_1).astype(np.intp), x - point / _GAMMA_GRID
+    coefficients = (row.take(index, mode="clip") for row in _lgamma_series())
+    result = reduce(lambda total, coefficient: total * offset + coefficient, coefficients)
+    return result - np.log(np.minimum(np.abs(x), 1))
+
+
+@cache
+def _lgamma_series() -> list[Tensor]:
+    """The coefficients at each grid point from 1 on, highest power first."""
+    from scipy.special import loggamma, polygamma
+
+    grid = np.arange(_GAMMA_GRID, _GAMMA_REACH * _GAMMA_GRID + 1) / _GAMMA_GRID
+    values = loggamma(grid + 0j).real + 0.0  # only the complex routine keeps its digits at the zeros
+    return [*(polygamma(n - 1, grid) / math.factorial(n) for n in (4, 3, 2, 1)), values]
 
 
 @operator(

@@ -5,7 +5,6 @@ import numpy as np
 from opgolden.operators import (
     BOOL,
     BROADCAST,
-    CANCELS,
     EXACT,
     F32,
     FLOATS,
@@ -14,6 +13,7 @@ from opgolden.operators import (
     I32,
     I64,
     U8,
+    Allowance,
     Tensor,
     on,
     operator,
@@ -77,7 +77,7 @@ def _tan_in_float32(x: Tensor) -> Tensor:
     return from_float(result, I32).values if is_integer(x) else result
 
 
-@operator(products=on("950"), strict=CANCELS, kinks={"x": [0, 1, -1, 2]})
+@operator(products=on("950"), strict=Allowance(floor=2.0**-22), kinks={"x": [0, 1, -1, 2]})
 def sinc(x: Tensor) -> Tensor:
     """y = 1 if x == 0 else sin(pi * x) / (pi * x)
 
