@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -11,6 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+
+from tests.serving import free_port
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 CONFIGURATION = Path(__file__).parents[2] / "deploy" / "nginx.conf"
@@ -25,8 +26,7 @@ def _replaced(text, pattern, replacement):
 
 @contextmanager
 def nginx_before(ports, folder):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = free.getsockname()
+    address = "127.0.0.1", free_port()
     text = _replaced(CONFIGURATION.read_text(), "/tmp/", f"{folder}/")
     text = _replaced(text, "worker_processes auto", "worker_processes 2")
     text = _replaced(text, "listen 8080", f"listen 127.0.0.1:{address[1]}")

@@ -1,0 +1,193 @@
+import io
+import re
+
+import httpx
+import ml_dtypes
+import numpy as np
+import pytest
+
+from opgolden.operators.registry import every_operator
+from tests.pages.reports import MARKUP
+from tests.serving import serving
+
+X1, X2, HYPOT = np.float32([[3, 5], [8, 7]]), np.float32([[4, 12], [15, 24]]), np.float32([[5, 13], [17, 25]])
+DROP = """(target, files) => {
+    const dataTransfer = new DataTransfer();
+    for (const [name, bytes] of files) dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+    target.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
+
+def saved(save, *arrays, **named):
+    save(buffer := io.BytesIO(), *arrays, **named)
+    return buffer.getvalue()
+
+
+def row(field):
+    return f"[data-field='{field}']"
+
+
+def drop(page, files, on="#drop", until=None):
+    contents = {name: each if isinstance(each, bytes) else saved(np.save, each) for name, each in files.items()}
+    page.locator(on).evaluate(DROP, [[name, list(content)] for name, content in contents.items()])
+    if until:
+        page.wait_for_selector(f"{row(until)} .file")
+
+
+def verdict(page):
+    page.click("#judge")
+    page.wait_for_selector("#result iframe, [role=alert]")
+    assert not page.locator("[role=alert]").all_inner_texts()
+    return page.frame_locator("iframe").locator("h1").inner_text()
+
+
+def shown_golden(page):
+    page.click("#show")
+    page.wait_for_selector("#result pre, [role=alert]")
+    assert not page.locator("[role=alert]").all_inner_texts()
+    return page.locator("#result pre").all_inner_texts()
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        page.click(button)
+    return download.value.suggested_filename, download.value.path()
+
+
+@pytest.fixture
+def visit(page, service_url):
+    def visit(name):
+        page.goto(f"{service_url}/#{name}")
+        page.wait_for_selector("#request")
+
+    return visit
+
+
+def test_the_pages_name_only_files_that_the_service_has(service_url):
+    with httpx.Client(base_url=service_url) as http:
+        for page in http.get("/"), http.get("/docs"):
+            assert page.headers["Content-Security-Policy"].startswith("default-src 'self';")
+            files = re.findall(r'(?:src|stylesheet" href)="([^"]+)"', page.text)
+            assert {(file.partition("/")[0], http.head(file).status_code) for file in files} == {("static", 200)}
+
+
+def test_operators_are_listed_and_found_by_any_spelling(page, service_url):
+    page.goto(service_url)
+    page.wait_for_selector("#operators a")
+    assert sorted(page.locator("#operators a").all_inner_texts()) == [each.name for each in every_operator()]
+    page.fill("#search", "aclnnAcoshGrad")
+    page.press("#search", "Enter")
+    assert page.inner_text("#about pre") == "z = dy / sqrt(y^2 - 1)"
+
+
+def test_dropped_files_give_a_golden_and_a_report(page, visit):
+    visit("hypot")
+    drop(page, {"x1.npy": X1, "input_x2.npy": X2, "y.npy": HYPOT}, until="actual.y")
+    name, path = downloaded(page, "#download")
+    assert (name, np.load(path).tolist()) == ("hypot-golden.npy", HYPOT.tolist())
+    assert verdict(page) == "Passed hypot"
+
+    drop(page, {"anything.npy": HYPOT + 1}, on=row("actual.y"))
+    page.wait_for_selector("iframe", state="detached")  # the old verdict must not stay beside the new file
+    assert verdict(page) == "Failed hypot"
+    assert 'class="map"' in downloaded(page, "text=Save this report")[1].read_text(encoding="utf-8")
+
+    page.select_option("[name=standard]", "isclose")
+    page.fill("[name='standard.atol']", "1.5")
+    assert verdict(page) == "Passed hypot"
+    page.select_option("[name=standard]", "cross_check")  # which would refuse atol
+    assert verdict(page) == "Failed hypot"
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_goes_beside_a_raw_dump(page, visit, save):
+    x1, x2, y = (each.astype(ml_dtypes.bfloat16) for each in (X1, X2, HYPOT))
+    archive = saved(save, x1=x1, x2=x2)
+    visit("hypot")
+    drop(page, {"inputs.npz": archive, "output_y.bin": y.tobytes()}, until="actual.y")
+    page.click("#judge")
+    assert "actual.y" in page.inner_text("[role=alert]")
+    page.get_by_label("actual.y dtype").select_option("bfloat16")
+    page.get_by_label("actual.y shape").fill("2x2")
+    assert verdict(page) == "Passed hypot"
+
+    last = archive.index(b"PK\x01\x02") - 2
+    for damaged in archive[:-30], archive[:last] + bytes([archive[last] ^ 1]) + archive[last + 1 :]:
+        page.fill("[aria-label='actual.y shape']", "2,2")  # clears the result
+        drop(page, {"inputs.npz": damaged})
+        assert "inputs.npz is damaged" in page.inner_text("[role=alert]")
+
+
+def test_scalars_and_attributes_are_typed_and_updated_inputs_are_not_overwritten(page, visit):
+    visit("apply_adagrad")
+    files = {"var.npy": np.float32([1]), "accum.npy": np.float32([4]), "grad.npy": np.float32([2])}
+    drop(page, files, until="inputs.grad")
+    page.get_by_label("inputs.lr values").fill(".5")
+    page.select_option("[name='attrs.update_slots']", "false")
+    name, path = downloaded(page, "#download")
+    assert name == "apply_adagrad-golden.npz"
+    with np.load(path) as golden:
+        assert (golden["var"].tolist(), golden["accum"].tolist()) == ([0.5], [4])
+
+    drop(page, {"var.npy": np.float32([0.5])})
+    page.click("#unplaced >> text=actual.var")
+    assert verdict(page) == "Passed apply_adagrad"
+
+
+def test_typed_values_keep_their_bits(page, visit):
+    visit("abs_grad")
+    page.get_by_label("inputs.y values").fill("[0. 1. -Infinity 1e-3]")
+    page.get_by_label("inputs.dy values").fill("-2, nan, inf, .25")
+    assert shown_golden(page) == ["-0.0, NaN, -Infinity, 0.25"]
+
+    visit("/compare")
+    for name, value in ("actual", 2**63 - 1), ("expected", 2**63 - 2):
+        page.get_by_label(f"{name} values").fill(str(value))
+        page.get_by_label(f"{name} dtype").select_option("int64")
+    assert verdict(page) == "Failed comparison"
+
+
+def test_a_list_input_grows_to_take_its_files(page, visit):
+    visit("add_n")
+    drop(page, {f"x{at}.npy": np.float32([10**at]) for at in (2, 0, 1)}, until="inputs.x.1")
+    assert np.load(downloaded(page, "#download")[1]).tolist() == [111]
+
+
+def test_a_problem_marks_its_field_and_names_stay_text(page, visit, service_url):
+    visit("acosh_grad")
+    drop(page, {"y.npy": X1, "dy.npy": X2[0], MARKUP: X1})
+    assert MARKUP in page.inner_text("#unplaced p")
+    page.click("#download")
+    assert re.match(r"inputs\.dy .*\n422 · shape_mismatch", page.inner_text("[role=alert]"))
+    assert page.locator(f"{row('inputs.dy')} [aria-invalid]:visible").count() == 1
+
+    page.goto(f"{service_url}/#<img src=x onerror=alert(1)>")
+    assert "<img src=x" in page.inner_text("[role=alert]:has-text('404')")
+    assert not page.locator("img").count()
+
+
+def test_the_key_is_asked_for_and_serves_the_docs_too(page):
+    with serving(OPGOLDEN_API_KEY="open-sesame") as service:
+        page.goto(f"{service.url}/#hypot")
+        for key in "wrong", "open-sesame":
+            assert "401" in page.inner_text("[role=alert]")
+            page.fill("#key", key)
+            page.press("#key", "Enter")
+        page.click("text=Fill in the example")
+        assert len(shown_golden(page)) == 1
+
+        page.click("header >> text=API")
+        page.click(".opblock-summary-path[data-path='/v1/compare']")
+        with page.expect_response("**/v1/compare*") as reply:
+            page.click("button.execute")
+        assert reply.value.status == 200
+
+
+@pytest.mark.slow
+def test_every_operators_example_runs_from_the_page(page, visit):
+    visit("hypot")
+    for operator in every_operator():
+        page.click(f"#operators a[href='#{operator.name}']")
+        page.wait_for_selector(f"#about h1:text-matches('^{operator.name} ')")
+        page.click("text=Fill in the example")
+        assert shown_golden(page), operator.name
