@@ -46,7 +46,7 @@ def hardtanh_grad(result, grad, *, min_val=-1.0, max_val=1.0):
 
 
 @oracle
-def threshold_grad_v2_d(gradients, features, *, threshold):
+def threshold_grad_v2_d(gradients, features, *, threshold=1.0):
     return 0 if features <= threshold else gradients
 
 
@@ -80,7 +80,7 @@ def p_relu_grad_update(grads, features, weights):
 
 
 @oracle
-def hard_sigmoid_grad(grads, input_x, *, alpha=0.16666666, beta=0.5):
+def hard_sigmoid_grad(grads, input_x, *, alpha=1 / 6, beta=0.5):
     inside = 0 < alpha * input_x + beta < 1
     y = grads * alpha if inside else 0
     # Where rounding takes the line across 0 or 1, a device's answer depends on whether it fuses the two steps.

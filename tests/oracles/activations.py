@@ -130,8 +130,8 @@ def line_in_float32(x, alpha, beta):
 
 
 @oracle
-def hard_sigmoid(input_x, *, alpha=0.16666666, beta=0.5):
-    if isinstance(input_x, int):  # the float32 result truncated, which makes it 1 at x = 3 with the default alpha
+def hard_sigmoid(input_x, *, alpha=1 / 6, beta=0.5):
+    if isinstance(input_x, int):  # the float32 result, truncated
         return int(line_in_float32(input_x, alpha, beta) >= 1)
     line = alpha * input_x + beta
     return any_zero(line) if line == 0 else clamp(line, 0, 1)
@@ -144,10 +144,12 @@ def hard_swish(x):
 
 @oracle
 def fast_gelu_v2(x):
-    if x == -INF:
-        return unstated(-ZERO, NAN)
+    if gmpy2.is_infinite(x):
+        return unstated(x if x > 0 else -ZERO, NAN)
     gap = smaller(total(mpfr("0.7071") * abs(x), -mpfr("1.769")), ZERO)
     tail = mpq("0.1444") * gap * gap
+    if x == nearest(-1e-12, "float32"):  # the device's sign is 0 / 0 here
+        return unstated(x * (1 - tail), x * tail, NAN)
     if x + mpq("1e-12") > 0:
         return x * (1 - tail)
     return -ZERO if tail == 0 else x * tail

@@ -4,11 +4,16 @@ import gmpy2
 from gmpy2 import mpfr, sqrt
 
 from tests.oracles.harness import ONE, ZERO, nearest, oracle, total
-from tests.oracles.neural import average, clamp, larger, moved_toward
+from tests.oracles.neural import ANY, at_pole, average, clamp, larger, moved_toward, outruns_float64
 
 
 def _correction(beta, step):
     return total(ONE, -(beta ** mpfr(step)))
+
+
+def _corrections_overflow(step, *betas):
+    """Only a negative step or a beta above 1 does this. A power that underflows is ordinary, and is checked."""
+    return any(outruns_float64(beta, step) and (abs(beta) > 1) == (step > 0) for beta in betas)
 
 
 # Adam with its coefficients given one by one: input0 to input4 are gradient, v, m, weight and learning rate.
@@ -21,7 +26,8 @@ def _moments(grad, v, m, m_keep, m_take, v_keep, v_take):
 @oracle
 def adam_apply_one(input0, input1, input2, input3, input4, mul0_x, mul1_x, mul2_x, mul3_x, add2_y):
     v, m = _moments(input0, input1, input2, mul0_x, mul1_x, mul2_x, mul3_x)
-    return v, m, total(input3, -(m / total(sqrt(v), add2_y) * input4))
+    scale = total(sqrt(v), add2_y)
+    return v, m, ANY if at_pole(scale, add2_y) else total(input3, -(m / scale * input4))
 
 
 @oracle
@@ -97,12 +103,14 @@ def apply_adam_w(
 @oracle
 def apply_adam_w_v2(
     var, m, v, grad, step, max_grad_norm,
-    *, lr=0.1, beta1=0.1, beta2=0.1, weight_decay=0.1, eps=0.1, amsgrad=False, maximize=False,
+    *, lr=0.1, beta1=0.1, beta2=0.1, weight_decay=0.1, eps=1e-08, amsgrad=False, maximize=False,
 ):  # fmt: skip
     grad = -grad if maximize else grad
     m, v = average(m, grad, beta1), average(v, grad * grad, beta2)
     if amsgrad:
         max_grad_norm = larger(max_grad_norm, v)
+    if _corrections_overflow(step + 1, beta1, beta2):
+        return ANY, m, v, max_grad_norm
     scale = total(sqrt(max_grad_norm if amsgrad else v) / sqrt(_correction(beta2, step + 1)), eps)
     rate = lr / total(beta1 ** mpfr(step + 1), -ONE)
     return total(var * (ONE - lr * weight_decay), rate * (m / scale)), m, v, max_grad_norm
@@ -122,6 +130,8 @@ def apply_fused_ema_adam(
     if mode == 0:
         grad += weight_decay * var
     m, v = average(m, grad, beta1), average(v, grad * grad, beta2)
+    if bias_correction and _corrections_overflow(step, beta1, beta2):
+        return ANY, m, v, ANY
     first, second = (_correction(beta1, step), _correction(beta2, step)) if bias_correction else (ONE, ONE)
     update = m / first / total(sqrt(v / second), eps)
     var = total(var, -((total(update, weight_decay * var) if mode == 1 else update) * lr))
@@ -136,6 +146,8 @@ def lamb_apply_optimizer_assign(
     grad, inputv, inputm, input3, mul0_x, mul1_x, mul2_x, mul3_x, add2_y, steps, do_use_weight, weight_decay_rate
 ):
     v, m = _moments(grad, inputv, inputm, mul0_x, mul1_x, mul2_x, mul3_x)
+    if _corrections_overflow(steps, mul0_x, mul2_x):
+        return ANY, v, m
     # Powers by way of the logarithm, so a negative base gives NaN even for a whole number of steps.
     first, second = (total(ONE, -gmpy2.exp(gmpy2.log(beta) * steps)) for beta in (mul0_x, mul2_x))
     return total(input3 * weight_decay_rate * do_use_weight, m / first / total(sqrt(v / second), add2_y)), v, m

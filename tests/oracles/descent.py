@@ -2,8 +2,8 @@
 
 from gmpy2 import sqrt
 
-from tests.oracles.harness import ONE, ZERO, oracle, total
-from tests.oracles.neural import average, exp, larger, moved_toward, sign
+from tests.oracles.harness import ONE, ZERO, oracle, total, unstated
+from tests.oracles.neural import ANY, any_zero, at_pole, average, exp, larger, moved_toward, outruns_float64, sign
 
 # Plain descent and momentum
 
@@ -71,7 +71,8 @@ def sgd(parameters, gradient, learning_rate, accum, momentum, stat, *, dampening
 @oracle
 def inplace_apply_power_sign(var, m, lr, logbase, sign_decay, beta, grad, *, use_locking=False):
     m = average(m, grad, beta)
-    return total(var, -(exp(sign(m) * sign(grad) * (logbase * sign_decay)) * grad * lr)), m
+    exponent = sign(m) * sign(grad) * (logbase * sign_decay)
+    return ANY if outruns_float64(exp(ONE), exponent) else total(var, -(exp(exponent) * grad * lr)), m
 
 
 # Steps scaled by past squared gradients
@@ -101,30 +102,36 @@ def inplace_apply_adadelta(var, accum, accum_update, lr, rho, epsilon, grad, *, 
     return apply_adadelta(var, accum, accum_update, lr, rho, epsilon, grad)
 
 
-def _rms_step(var, mom, lr, momentum, grad, radicand):
+def _rms_step(var, mom, lr, momentum, grad, radicand, sizes):
+    if at_pole(radicand, *sizes):
+        return ANY, ANY
     mom = total(mom * momentum, grad * lr / sqrt(radicand))
     return total(var, -mom), mom
 
 
 @oracle
 def apply_rms_prop(var, ms, mom, lr, rho, momentum, epsilon, grad, *, use_locking=False):
+    sizes = ms * rho, epsilon
     ms = average(ms, grad * grad, rho)
-    var, mom = _rms_step(var, mom, lr, momentum, grad, total(ms, epsilon))
+    var, mom = _rms_step(var, mom, lr, momentum, grad, total(ms, epsilon), sizes)
     return var, ms, mom
+
+
+def _centered(mean, var, mg, ms, mom, lr, rho, momentum, epsilon, grad):
+    new_mg, new_ms = mean(mg, grad, rho), mean(ms, grad * grad, rho)
+    radicand = total(new_ms, -(new_mg * new_mg), epsilon)
+    var, mom = _rms_step(var, mom, lr, momentum, grad, radicand, (ms * rho, new_ms, epsilon))
+    return var, any_zero(new_mg), new_ms, mom
 
 
 @oracle
 def apply_centered_rms_prop(var, mg, ms, mom, lr, rho, momentum, epsilon, grad, *, use_locking=False):
-    mg, ms = moved_toward(mg, grad, rho), moved_toward(ms, grad * grad, rho)
-    var, mom = _rms_step(var, mom, lr, momentum, grad, total(ms, -(mg * mg), epsilon))
-    return var, mg, ms, mom
+    return _centered(moved_toward, var, mg, ms, mom, lr, rho, momentum, epsilon, grad)
 
 
 @oracle
 def inplace_apply_centered_rms_prop(var, mg, ms, mom, lr, rho, momentum, epsilon, grad, *, use_locking=False):
-    mg, ms = average(mg, grad, rho), average(ms, grad * grad, rho)
-    var, mom = _rms_step(var, mom, lr, momentum, grad, total(ms, -(mg * mg), epsilon))
-    return var, mg, ms, mom
+    return _centered(average, var, mg, ms, mom, lr, rho, momentum, epsilon, grad)
 
 
 # Steps with l1 and l2 regularisation
@@ -165,7 +172,10 @@ def inplace_apply_adagrad_da(
     return shrunk * -lr / total(sqrt(squares), l2 * global_step * lr), summed, squares
 
 
-def _followed_leader(var, linear, gradient_terms, lr, l1, l2, new_power, old_power):
+def _followed_leader(var, linear, gradient_terms, lr, l1, l2, grown, accum, exponent):
+    if outruns_float64(grown, exponent) or outruns_float64(accum, exponent):
+        return ANY, ANY
+    new_power, old_power = grown**exponent, accum**exponent
     linear = total(linear, *gradient_terms, -(total(new_power, -old_power) * var / lr))
     if not abs(linear) > l1:
         return ZERO, linear
@@ -175,7 +185,9 @@ def _followed_leader(var, linear, gradient_terms, lr, l1, l2, new_power, old_pow
 @oracle
 def apply_ftrl(var, accum, linear, grad, lr, l1, l2, lr_power, *, use_locking=False):
     grown = accum + grad * grad
-    var, linear = _followed_leader(var, linear, [grad], lr, l1, l2, grown**-lr_power, accum**-lr_power)
+    if accum < 0:  # upstream does not say what its powers are
+        return unstated(), grown, unstated()
+    var, linear = _followed_leader(var, linear, [grad], lr, l1, l2, grown, accum, -lr_power)
     return var, grown, linear
 
 
@@ -184,6 +196,6 @@ def apply_ftrl_v2(var, accum, linear, grad, lr, l1, l2, l2_shrinkage, lr_power, 
     if lr <= 0:
         return var, accum, linear
     grown = accum + grad * grad
-    powers = abs(grown) ** -lr_power, abs(accum) ** -lr_power
-    var, linear = _followed_leader(var, linear, [grad, var * 2 * l2_shrinkage], lr, l1, l2, *powers)
+    gradient_terms = grad, var * 2 * l2_shrinkage
+    var, linear = _followed_leader(var, linear, gradient_terms, lr, l1, l2, abs(grown), abs(accum), -lr_power)
     return var, grown, linear

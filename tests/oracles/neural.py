@@ -3,7 +3,9 @@
 import gmpy2
 from gmpy2 import mpfr
 
-from tests.oracles.harness import ANY_ZERO, ONE, total
+from tests.oracles.harness import ANY_ZERO, CANCELLATION, ONE, either, total
+
+ANY = either()
 
 
 def larger(a, b):
@@ -50,4 +52,15 @@ def average(old, new, decay):
 
 def moved_toward(old, new, decay):
     """The same average written as a step from `old`, which makes it NaN where `old` is infinite."""
-    return total(old, (ONE - decay) * (new - old))
+    return total(old, (decay - ONE) * (old - new))
+
+
+def at_pole(divisor, *terms):
+    """The divisor, a sum of terms of these sizes, is 0 within its allowance. No bound on the quotient follows."""
+    return gmpy2.is_finite(divisor) and any(terms) and abs(divisor) <= 4 * CANCELLATION * max(map(abs, terms))
+
+
+def outruns_float64(base, exponent):
+    """The power, times a few float32 values, leaves the range of float64, in which goldens are evaluated."""
+    ordinary = gmpy2.is_regular(base) and gmpy2.is_finite(mpfr(exponent))
+    return ordinary and abs(gmpy2.log2(abs(base)) * exponent) > 700
