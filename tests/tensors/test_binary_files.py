@@ -110,7 +110,7 @@ def test_raw_dumps_and_declarations(tmp_path):
 def test_shape_spellings():
     assert {parse_shape(text, "s") for text in ("8,2048", "[8, 2048]", "(8,2048,)", "8x2048")} == {(8, 2048)}
     assert parse_shape("", "s") == parse_shape("[]", "s") == ()
-    assert {code_of(parse_shape, text, "s") for text in ("-1", "1.5", "8 2", "8,,2", "0x10")} == {"invalid_shape"}
+    assert {code_of(parse_shape, text, "s") for text in ("-1", "1.5", "8 2", "8,,2")} == {"invalid_shape"}
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])

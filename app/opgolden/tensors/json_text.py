@@ -14,7 +14,7 @@ DEFAULT_DEPTH = 16
 MOST_VALUES = 200_000  # outside long lists; each becomes a Python object
 _LONG = 256
 _AT_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\[")
-_AFTER_KEY = re.compile(rb":\s*+\[")
+_AFTER_KEY = re.compile(rb':(?<!"shape":)\s*+\[')
 _STAND_IN = secrets.token_hex(8)  # a key that no document has
 
 
