@@ -13,7 +13,7 @@ from opgolden.judge.findings import faults
 from opgolden.judge.findings.weak_pass import weak_pass
 from opgolden.judge.report import OutputReport, Report
 from opgolden.judge.reporting import output_report
-from opgolden.judge.rules import Rule
+from opgolden.judge.rules import PassOrFail, Rule
 from opgolden.judge.standards import UPSTREAM, Standard
 from opgolden.judge.subject import Called, Compared, Output, Progress, Source, Subject
 from opgolden.judge.tally import Tally
@@ -27,7 +27,7 @@ from opgolden.tensors.values import Untyped, typed
 class _Trial(NamedTuple):
     output: Output
     rule: Rule
-    upstream: Rule | None
+    upstream: PassOrFail | None
 
 
 def verify_call(
@@ -80,7 +80,11 @@ def compare_tensors(
 def _judge(subject: Subject, outputs: Sequence[Output], standard: Standard) -> Report:
     beside = standard.name == "strict"
     trials = [
-        _Trial(output, rule_for(standard, subject, output), rule_for(UPSTREAM, subject, output) if beside else None)
+        _Trial(
+            output,
+            rule_for(standard, subject, output),
+            PassOrFail(rule_for(UPSTREAM, subject, output), subject.size) if beside else None,
+        )
         for output in outputs
     ]
     tallies = _tallies(subject, trials)

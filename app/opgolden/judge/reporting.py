@@ -19,7 +19,7 @@ from opgolden.judge.report import (
     Verdict,
     as_number,
 )
-from opgolden.judge.rules import Rule
+from opgolden.judge.rules import PassOrFail, Rule
 from opgolden.judge.subject import Output, Subject
 from opgolden.judge.tally import HISTOGRAM_EDGES, Tally, cell_size
 from opgolden.tensors.dtypes import Array, Shape, bits_of, is_float
@@ -39,7 +39,7 @@ def output_report(
     subject: Subject,
     output: Output,
     rule: Rule,
-    upstream: Rule | None,
+    upstream: PassOrFail | None,
     tally: Tally,
     metrics: list[Metric],
     findings: list[Finding],
@@ -65,7 +65,7 @@ def output_report(
         worst=_worst(subject, output, tally, rule.unrounded and _has_unrounded(subject, output)),
         error_map=_error_map(subject, tally),
         findings=[*findings, *_left_out(subject.size, tally.judged)],
-        upstream=Verdict(standard=upstream.name, passed=upstream.passes(tally.upstream)) if upstream else None,
+        upstream=Verdict(standard=upstream.rule.name, passed=upstream.passes(tally.upstream)) if upstream else None,
     )
 
 

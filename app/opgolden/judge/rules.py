@@ -50,7 +50,6 @@ def metric(name: str, value: float, relation: Literal["<", "<=", ">="], limit: f
 class Rule:
     name: ClassVar[str]
     unrounded: bool = False  # judged against the golden before its rounding
-    forgiving: ClassVar[bool] = False  # may pass an output that has mismatches
     parameters: Mapping[str, float | str] = {}
 
     def mismatches(self, block: Block, figures: Figures) -> Array | None:
@@ -65,6 +64,10 @@ class Rule:
         """The rule to mark mismatches again with, if they depend on a figure of the whole. The verdict stands."""
         return None
 
+    def tolerated_share(self) -> float:
+        """An output with a larger share of mismatches is sure to fail."""
+        return 0
+
     def measure(self, block: Block, figures: Figures) -> Array | None:
         marked = self.mismatches(block, figures)
         count = count_of(marked)
@@ -75,11 +78,28 @@ class Rule:
     def marks(self, block: Block) -> Array | None:
         return self.measure(block, Figures())
 
-    def passes(self, figures: Figures) -> bool:
-        return all(each.passed for each in self.metrics(figures))
-
     def metrics(self, figures: Figures) -> list[Metric]:
         return self.conclude(figures) if figures.sum("elements") else []
+
+
+class PassOrFail:
+    """A rule's verdict and nothing else, so that the work can stop once it is sure to fail."""
+
+    def __init__(self, rule: Rule, size: int) -> None:
+        self.rule, self._most = rule, rule.tolerated_share() * size * (1 + 1e-9)
+        self._seen = 0.0  # threads may lose an update, which only delays the stop
+
+    @property
+    def lost(self) -> bool:
+        return self._seen > self._most
+
+    def measure(self, block: Block, figures: Figures) -> None:
+        """`figures` must be this block's own."""
+        if not self.lost and self.rule.measure(block, figures) is not None:
+            self._seen += figures.sum("mismatches")
+
+    def passes(self, figures: Figures) -> bool:
+        return not self.lost and all(each.passed for each in self.rule.metrics(figures))
 
 
 def with_defaults(standard: Standard, **defaults: float) -> dict[str, float]:

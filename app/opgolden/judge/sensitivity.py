@@ -14,22 +14,28 @@ _LONG_LIST = 8
 
 def moves(batch: Batch, name: str, nudge: float) -> Iterator[Array]:
     """For each input, the lesser of the moves up and down: a jump or a pole lies on one side only."""
+    golden = as_float64(batch.goldens[name])
     for group in _nudged_together(batch):
-        move = np.fmin(*(_move(batch, _nudged(batch, group, step), name) for step in (nudge, -nudge)))
+        up, down = (np.abs(as_float64(_nudged(batch, group, step)[name]) - golden) for step in (nudge, -nudge))
+        move = np.fmin(up, down)
         yield np.where(move < np.inf, move, 0)
 
 
 def most_moved(batch: Batch, name: str, nudge: float) -> Array:
-    """At least the sum of `moves`, or NaN, at half the cost: the inputs go one way only."""
+    """At least the sum of `moves`, or NaN, at under half the cost: inputs go one way, and only the range is kept."""
     if not batch.spreads:
-        for group in _nudged_together(batch):
-            nudged = _nudged(batch, group, nudge)
-            for output in batch.goldens:
-                move = _move(batch, nudged, output)
-                batch.spreads[output] = (
-                    np.add(move, batch.spreads[output], out=move) if output in batch.spreads else move
-                )
-    return batch.spreads.get(name, np.zeros(1))
+        highs = {output: as_float64(golden).copy() for output, golden in batch.goldens.items()}
+        lows = {output: golden.copy() for output, golden in highs.items()}
+        groups = list(_nudged_together(batch))
+        for group in groups:
+            for output, moved in _nudged(batch, group, nudge).items():
+                np.maximum(highs[output], moved, out=highs[output])
+                np.minimum(lows[output], moved, out=lows[output])
+        for output, spread in highs.items():
+            spread -= lows[output]
+            spread *= len(groups)
+        batch.spreads = highs
+    return batch.spreads[name]
 
 
 def _nudged_together(batch: Batch) -> Iterator[Mapping[str, Any]]:
@@ -43,11 +49,5 @@ def _nudged_together(batch: Batch) -> Iterator[Mapping[str, Any]]:
         yield {name: values < 0 for name, values in members.items()}
 
 
-def _nudged(batch: Batch, group: Mapping[str, Any], nudge: float) -> Batch:
-    return batch.changed({name: batch.inputs[name] * (1 + nudge * chosen) for name, chosen in group.items()})
-
-
-def _move(batch: Batch, nudged: Batch, name: str) -> Array:
-    move: Array = as_float64(nudged.goldens[name]) - as_float64(batch.goldens[name])
-    np.abs(move, out=move)
-    return move
+def _nudged(batch: Batch, group: Mapping[str, Any], nudge: float) -> Mapping[str, Array]:
+    return batch.changed({name: batch.inputs[name] * (1 + nudge * chosen) for name, chosen in group.items()}).goldens

@@ -20,6 +20,7 @@ _RELATIVE = 2.0**-18
 _NUDGE = 2.0**-23
 _NUDGES_ALLOWED = 4
 _FEW = 16
+_HOPELESS_ULPS = 256  # past a plain bound in any dtype but float64, even across a power of two
 # A float64 kernel is held to 20 more bits, not 29: the golden is float64 too, and has errors of its own.
 _FLOAT64_FINER = 2.0**-20
 
@@ -47,6 +48,7 @@ class _Bound:
     floor_times: str | Callable[..., Any] | None
     gain: float
     nudge: float
+    is_plain: bool  # the bits alone can show that an element is past it
 
 
 class Strict(Rule):
@@ -75,6 +77,7 @@ class Strict(Rule):
             floor_times=allowance.floor_times,
             gain=gain,
             nudge=_NUDGE * finer,
+            is_plain=dtype != F64 and not gain and not allowance.floor,
         )
 
     def mismatches(self, block: Block, figures: Figures) -> Array | None:
@@ -98,13 +101,18 @@ class Strict(Rule):
         bound = self._bound
         if bound is None:
             return block.further_than(0)
-        suspects = _suspects(block)
-        if suspects is None or count_of(suspects) > block.size // 8:
-            return None if suspects is None else _failing(block, suspects, bound)
+        if (suspects := _suspects(block)) is None:
+            return None
+        marked = np.zeros(block.size, bool)
+        if bound.is_plain and block.max_ulp > _HOPELESS_ULPS:
+            marked = block.ulps > _HOPELESS_ULPS
+            suspects = suspects & ~marked
+        if count_of(suspects) > block.size // 8:
+            return marked | _failing(block, suspects, bound)
         (at,) = suspects.nonzero()
-        suspects = np.zeros(block.size, bool)
-        suspects[at] = _failing(block.take(at), np.ones(len(at), bool), bound)
-        return any_of(suspects)
+        if at.size:
+            marked[at] = _failing(block.take(at), suspects[at], bound)
+        return any_of(marked)
 
 
 def _suspects(block: Block) -> Array | None:

@@ -33,7 +33,7 @@ def _dot(first: Array, second: Array) -> float:
 
 
 class Mixed(Rule):
-    name, unrounded, forgiving = "mixed", True, True
+    name, unrounded = "mixed", True
 
     def __init__(self, standard: Standard, dtype: DType) -> None:
         self._standard, self._dtype = standard, dtype
@@ -63,6 +63,9 @@ class Mixed(Rule):
             metric("matched_ratio", matched_share(figures), ">=", self._limits["required_matched_ratio"]),
             metric("max_abs_error", largest, "<=", self._limit(figures)),
         ]
+
+    def tolerated_share(self) -> float:
+        return 1 - self._limits["required_matched_ratio"]
 
     def second_pass(self, figures: Figures) -> Rule | None:
         if figures.peak("tolerated") <= (limit := self._limit(figures)):
@@ -105,7 +108,7 @@ class StatRelErr(Rule):
 
 
 class IsClose(Rule):
-    name, forgiving = "isclose", True
+    name = "isclose"
 
     def __init__(self, standard: Standard, dtype: DType) -> None:
         tolerance = 1e-3 if dtype in HALVES else 1e-4
@@ -121,9 +124,12 @@ class IsClose(Rule):
         # In this order, as TTK has it: 1 - 999/1000 is a little over 0.001.
         return [metric("mismatch_ratio", 1 - matched_share(figures), "<=", self._limits["ptol"])]
 
+    def tolerated_share(self) -> float:
+        return self._limits["ptol"]
+
 
 class Cosine(Rule):
-    name, forgiving = "cosine", True
+    name = "cosine"
 
     def __init__(self, standard: Standard) -> None:
         self.parameters = self._limits = with_defaults(standard, rtol=0.01)
@@ -142,9 +148,12 @@ class Cosine(Rule):
         cosine = figures.sum("product") / norms if norms else math.nan
         return [metric("one_minus_cosine", 1 - cosine, "<=", self._limits["rtol"])]
 
+    def tolerated_share(self) -> float:
+        return 1
+
 
 class CrossCheck(Rule):
-    name, unrounded, forgiving = "cross_check", True, True
+    name, unrounded = "cross_check", True
 
     def __init__(self, standard: Standard, dtype: DType) -> None:
         level = standard.level or "L1"
@@ -205,6 +214,9 @@ class CrossCheck(Rule):
             metrics += [metric(name, self._ratio(*pair), "<=", self._limits[name]) for name, pair in measured.items()]
         small = figures.sum("actual small") / max(figures.sum("benchmark small"), 1)
         return [*metrics, metric("small_error_ratio", small, "<=", 2)]
+
+    def tolerated_share(self) -> float:
+        return 1
 
     def _ratio(self, actual: float, benchmark: float) -> float:
         if actual == benchmark == 0:

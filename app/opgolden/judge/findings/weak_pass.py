@@ -1,18 +1,19 @@
 """A pass means little if a kernel that does nothing would have passed too."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from opgolden.judge.block import Block
 from opgolden.judge.findings.contents import look_alikes
 from opgolden.judge.report import Finding
-from opgolden.judge.rules import Figures, Rule
+from opgolden.judge.rules import Figures, PassOrFail, Rule
 from opgolden.judge.subject import Output, Source, Subject
 from opgolden.judge.tally import Tally, spread_over
 
 _SCREENED = 64
-_MOST_FORGIVEN = 0.35  # no standard's defaults pass an output with a larger share of mismatches
+_MOST_FORGIVEN = 0.35  # of those, under a standard that allows some mismatches
 
 
 def weak_pass(subject: Subject, output: Output, rule: Rule, tally: Tally) -> Iterator[Finding]:
@@ -43,27 +44,23 @@ def _hopeful(subject: Subject, output: Output, rule: Rule, stand_ins: dict[str, 
     if marked is None:
         return list(stand_ins)
     counts = marked.reshape(len(tried), -1).sum(axis=1).tolist()
-    most = _MOST_FORGIVEN * len(positions) * rule.forgiving
+    most = _MOST_FORGIVEN * len(positions) if rule.tolerated_share() else 0
     return [name for name, count in zip(stand_ins, counts, strict=True) if count <= most]
 
 
 def _passes(subject: Subject, output: Output, rule: Rule, stand_in: Source | None) -> bool:
-    actual = stand_in or Source(np.zeros((), output.dtype), subject.shape)
-    idle, failed = Output(output.name, output.dtype, actual, output.benchmark), False
+    idle = replace(output, actual=stand_in or Source(np.zeros((), output.dtype), subject.shape))
+    verdict, total = PassOrFail(rule, subject.size), Figures()
 
     def measure(where: slice) -> Figures:
-        nonlocal failed
         figures = Figures()
-        if not failed:
+        if not verdict.lost:
             batch, defined = subject.batch(where)
-            if batch.size and rule.measure(Block.of(batch, idle, where, defined), figures) is not None:
-                failed |= not rule.forgiving
+            if batch.size:
+                verdict.measure(Block.of(batch, idle, where, defined), figures)
         return figures
 
-    total = Figures()
     for blocks in subject.rounds(measure):
         for figures in blocks:
             total.absorb(figures)
-        if failed:
-            return False
-    return rule.passes(total)
+    return verdict.passes(total)
