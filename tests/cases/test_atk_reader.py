@@ -91,6 +91,7 @@ def test_a_file_as_people_save_it():
     cases = [atk_case("Hypot", TENSOR, TENSOR)]
     saved = "\ufeff\r\n" + json.dumps(cases, indent="\t", sort_keys=True).replace("\n", "\r\n")
     assert only_case(saved) == only_case(cases) == only_case(cases[0])
+    assert only_case([atk_case("Hypot", TENSOR, atk_item(["-5", "5"], shape=[300.0]), id=0.0)]) == only_case(cases)
 
 
 @pytest.mark.parametrize(

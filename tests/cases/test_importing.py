@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from opgolden.cases import importing
+from opgolden.cases import importing, reading
 from opgolden.cases.importing import read_case_file
 from opgolden.errors import TooLarge, UnreadableInput
-from tests.cases.files import ADAGRAD, HYPOT, atk_case, atk_item, only_reason, read, table
+from tests.cases.files import ADAGRAD, atk_case, atk_item, only_reason, read, table
 
 LAST = {"absolute_precision": "1.5e-3", "remark": "ok", "priority": "0"}
 ROWS = [{"testcase_name": "a"} | LAST, ADAGRAD | {"testcase_name": "b"} | LAST, {"testcase_name": "c"} | LAST]
@@ -95,7 +95,8 @@ def test_our_own_json_reads_back():
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "header has op_name"),
+        (b"", "is empty"),
+        (b'// mine\n[{"inputs": []}]', "remove the comment"),
         (b"a,b\n1,2\n", "header has op_name"),
         (b"testcase_name,api_name\n", "ACLNN"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -118,12 +119,13 @@ def test_an_unreadable_file_names_the_cause(data, cause):
         ("MAX_LINES", CLEAN),
         ("MAX_ROWS", CLEAN),
         ("MAX_ROWS", "[1, 2, 3]"),
-        ("MAX_TENSORS_IN_ALL", table(HYPOT)),
-        ("MAX_JSON_VALUES", json.dumps([atk_case("Hypot", atk_item(), atk_item())])),
+        ("MAX_TENSORS_IN_ALL", CLEAN),
+        ("MAX_UNKNOWN_OPERATORS", table(*({"op_name": name} for name in "pqr"))),
+        ("MAX_PUNCTUATION", json.dumps([atk_case("Hypot", atk_item(), atk_item())])),
     ],
     ids=lambda value: value[:8],
 )
 def test_limits(limit, content, monkeypatch):
-    monkeypatch.setattr(importing, limit, 2)
+    monkeypatch.setattr(importing if hasattr(importing, limit) else reading, limit, 2)
     with pytest.raises(TooLarge, match="may hold 2 "):
         read(content)

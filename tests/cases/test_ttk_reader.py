@@ -130,6 +130,11 @@ def test_outputs_keep_their_tolerances_and_what_they_overwrite():
     ]
 
 
+def test_too_many_tolerances_matter_only_if_they_differ():
+    assert case_of(precision_tolerances="((0.1, 0), (0.1, 0))").outputs["y"].rtol == 0.1
+    assert "one for each of the 1" in only_reason(table({"precision_tolerances": "((0.1, 0), (0.2, 0))"}))
+
+
 def test_tensor_lists():
     cells = {"op_name": "add_n", "input_shapes": "(((40, 5), (40, 5)),)", "attributes": "{'N': 2}"}
     case = case_of(cells, input_dtypes="(('fp16', 'fp16'),)", input_data_ranges="(((0, 1), (2, 3)),)")

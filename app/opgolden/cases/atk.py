@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from random import Random
 from typing import Any
 
-from opgolden.cases.entries import Entry, seed_for
+from opgolden.cases.literals import parse_literal
 from opgolden.cases.model import Case, parse_case
 from opgolden.cases.ranges import from_range, held_by, is_number
+from opgolden.cases.reading import Entry, Reading, seed_for
 from opgolden.errors import InvalidInput, one_of, shown
 from opgolden.operators.declaration import Operator
 from opgolden.operators.dtype_rules import dtype_for_bare, matching_rows
-from opgolden.operators.registry import find
 from opgolden.tensors.dtypes import BOOL, DType, is_float, parse_dtype
-from opgolden.tensors.values import NON_FINITE
 
 Item = Mapping[str, Any]
 
@@ -38,12 +38,25 @@ _RENAMED = {
 _TENSOR_TYPES = ("tensor", "tensors", "tensor_tuple")
 
 
-def atk_entry(number: int, case: Any) -> Entry:
+def atk_entry(number: int, case: Any, reading: Reading) -> Entry:
     name = f"case_{number}"
     if isinstance(case, dict):
-        label = case.get("id", number - 1)
+        label = _whole(case.get("id", number - 1))
         name = f"{_api_of(case) or 'case'}_{label if isinstance(label, int | str) else number}"
-    return Entry(name, f"item {number}", partial(_case, name, case))
+    return Entry(name, f"item {number}", partial(_case, name, case, reading))
+
+
+def _whole(value: Any) -> Any:
+    """Tools that keep every number as a float write 4 as 4.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _number(value: Any) -> Any:
+    """ATK writes "inf" and "nan" as text, and people follow suit with other numbers."""
+    with suppress(InvalidInput):
+        if isinstance(value, str) and len(value) < 40 and is_number(number := parse_literal(value, "range_values")):
+            return number
+    return value
 
 
 def _api_of(case: Item) -> str:
@@ -51,13 +64,13 @@ def _api_of(case: Item) -> str:
     return api.strip().rpartition(".")[2] if isinstance(api, str) else ""
 
 
-def _case(name: str, case: Any) -> Case:
+def _case(name: str, case: Any, reading: Reading) -> Case:
     if not isinstance(case, dict) or not isinstance(case.get("inputs"), list) or not _api_of(case):
         raise InvalidInput("invalid_row", None, f"must be an object with aclnn_name and inputs; got {shown(case)}")
     if case.get("expected_error_msg"):
         raise InvalidInput("invalid_row", "expected_error_msg", "the case expects an error, so it has no golden")
     op, *order = _RENAMED.get(_api_of(case).lower().removeprefix("aclnn"), "").split() or [_api_of(case)]
-    operator, random = find(op), Random(seed_for(name))  # Python promises that `random()` never changes
+    operator, random = reading.operator(op), Random(seed_for(name))  # Python promises that `random()` never changes
     arguments = [argument for argument in map(_Argument, case["inputs"]) if not argument.is_layout]
     tensors = [argument for argument in arguments if argument.is_tensor]
     inputs: dict[str, Any] = {}
@@ -147,12 +160,13 @@ def _require_same_meaning(operator: Operator, case: Item, inputs: Item, attrs: I
 def _values_of(item: Item) -> list[Any]:
     given = item["range_values"]
     listed = given if isinstance(given, list) else ["null" if given is None else given]
-    return [NON_FINITE.get(each, each) if isinstance(each, str) else each for each in listed]
+    return listed if item.get("dtype") == "string" else list(map(_number, listed))
 
 
 def _input(item: Item, name: str, random: Random) -> dict[str, Any]:
     dtype = parse_dtype(item.get("dtype"), f"inputs.{name}")
-    return {"dtype": dtype, "shape": item.get("shape"), **_draw(item, dtype, f"inputs.{name}", random)}
+    shape = list(map(_whole, map(_number, given))) if isinstance(given := item.get("shape"), list) else given
+    return {"dtype": dtype, "shape": shape, **_draw(item, dtype, f"inputs.{name}", random)}
 
 
 def _draw(item: Item, dtype: DType, field: str, random: Random) -> dict[str, Any]:
@@ -204,7 +218,7 @@ def _normal(given: Any, random: Random) -> tuple[float, float] | None:
     if not isinstance(given, dict) or given.get("name") != "nd":
         return None
     intervals: list[Any] = [given.get("mean"), given.get("std")]
-    mean, deviation = (each if isinstance(each, list) else [each] for each in intervals)
+    mean, deviation = (list(map(_number, each if isinstance(each, list) else [each])) for each in intervals)
     if not (_is_interval(mean) and _is_interval(deviation)):
         return None
     return _between(mean, random), _between(deviation, random)

@@ -25,6 +25,7 @@ _OLDER_NAMES = {
 }
 _DELIMITERS = ",;\t|"
 _OP_NAME = re.compile(r"\bop[_ -]name\b", re.IGNORECASE)
+_MAX_HEADER_LENGTH = 4096
 _MAX_LINES_IN_A_ROW = 32
 
 
@@ -83,7 +84,7 @@ def _over_several_lines(line: str, ahead: deque[tuple[int, str]], delimiter: str
 
 
 def _header(line: str, number: int) -> tuple[list[str], str] | None:
-    if not _OP_NAME.search(line):
+    if len(line) > _MAX_HEADER_LENGTH or not _OP_NAME.search(line):
         return None
     for delimiter in _DELIMITERS:
         cells = _split([line.lstrip("\ufeff")], delimiter)
@@ -118,6 +119,10 @@ def _no_header(text: str) -> UnreadableInput:
         detail = (
             "this is an ACLNN or end-to-end table (it has api_name); only TTK kernel tables, with op_name, are read"
         )
+    elif '"inputs"' in text[:4096]:
+        detail = "this looks like JSON but does not start with [ or {; remove the comment or text before it"
+    elif not text.strip():
+        detail = "the case file is empty"
     elif "\0" in text[:4096]:
         detail = "this is not UTF-8 text; save a workbook or UTF-16 file as CSV UTF-8, and unpack an archive"
     else:

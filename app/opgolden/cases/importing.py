@@ -10,18 +10,15 @@ from pydantic import BaseModel, Field
 
 from opgolden.cases.atk import atk_entry
 from opgolden.cases.drawing import plan_of
-from opgolden.cases.entries import Entry
 from opgolden.cases.model import MAX_NAME_LENGTH, Case, parse_case
+from opgolden.cases.reading import Entry, Reading, require_at_most
 from opgolden.cases.ttk import ttk_entries
 from opgolden.errors import InvalidInput, OpgoldenError, TooLarge, UnreadableInput
 
 MAX_FILE_BYTES = 16 << 20
-MAX_ROWS = 50_000
-MAX_LINES = 2_000_000
-MAX_JSON_VALUES = 2_000_000
-# A short row can spell hundreds of tensors, so the size of the file does not bound that of its cases.
-MAX_TENSORS_IN_ALL = 200_000
-_VALUES_WEIGHING_A_TENSOR = 16
+MAX_ROWS = 25_000
+MAX_LINES = 200_000
+MAX_PUNCTUATION = 2_500_000  # a quick bound on the values that parsing would make
 _JSON_START = re.compile(r'\s*(\[\s*([\[\]{"\d]|$)|\{)')
 
 
@@ -38,24 +35,23 @@ class Imported(BaseModel):
 
 def read_case_file(data: bytes) -> Imported:
     """Reads a TTK kernel CSV, an ATK JSON file, or our own cases as JSON."""
-    _require_at_most(MAX_FILE_BYTES, len(data), "bytes")
+    require_at_most(MAX_FILE_BYTES, len(data), "bytes")
     # Other encodings differ only in remarks, which nobody reads, and in names, which are checked below.
     text = str(data, "utf-8-sig", "replace")
-    imported, places, weight = Imported(cases=[], skipped=[]), dict[str, str](), 0
-    for count, entry in enumerate(_entries(text), 1):
-        _require_at_most(MAX_ROWS, count, "rows")
+    require_at_most(MAX_PUNCTUATION, sum(map(text.count, ",;|([{\uff08\uff0c")), "separators and opening brackets")
+    imported, places = Imported(cases=[], skipped=[]), dict[str, str]()
+    for count, entry in enumerate(_entries(text, Reading()), 1):
+        require_at_most(MAX_ROWS, count, "rows")
         try:
             case = _checked(entry, places)
         except OpgoldenError as error:
-            if error.code == "invalid_setting":  # the fault is the installation's, not the row's
+            if isinstance(error, TooLarge) or error.code == "invalid_setting":  # neither is the row's fault
                 raise
             name = _printable(entry.name[:MAX_NAME_LENGTH]) or entry.place
             imported.skipped.append(Skipped(name=name, reason=_printable(f"{entry.place}: {error}"), code=error.code))
         else:
             imported.cases.append(case)
             places[case.name] = entry.place
-            weight += _weight(case)
-            _require_at_most(MAX_TENSORS_IN_ALL, weight, "tensors")
     return imported
 
 
@@ -69,29 +65,28 @@ def _checked(entry: Entry, places: dict[str, str]) -> Case:
     return case
 
 
-def _weight(case: Case) -> int:
-    listed = sum(len(each.values or ()) + len(each.forced) for each in case.inputs.values())
-    return len(case.inputs) + len(case.outputs) + listed // _VALUES_WEIGHING_A_TENSOR
-
-
-def _entries(text: str) -> Iterator[Entry]:
+def _entries(text: str, reading: Reading) -> Iterator[Entry]:
     if not _JSON_START.match(text):
-        _require_at_most(MAX_LINES, max(text.count("\n"), text.count("\r")), "lines")
-        yield from ttk_entries(text)
+        require_at_most(MAX_LINES, max(text.count("\n"), text.count("\r")), "lines")
+        yield from ttk_entries(text, reading)
         return
     items = _parsed_json(text)
     if isinstance(items, dict):
         items = items["cases"] if isinstance(items.get("cases"), list) else [items]
-    _require_at_most(MAX_ROWS, len(items), "rows")
+    require_at_most(MAX_ROWS, len(items), "rows")
     for number, item in enumerate(items, 1):
         if isinstance(item, dict) and "op" in item:
-            yield Entry(str(item.get("name", "case")), f"item {number}", partial(parse_case, item))
+            yield Entry(str(item.get("name", "case")), f"item {number}", partial(_own_case, item, reading))
         else:
-            yield atk_entry(number, item)
+            yield atk_entry(number, item, reading)
+
+
+def _own_case(item: Any, reading: Reading) -> Case:
+    reading.operator((case := parse_case(item)).op)
+    return case
 
 
 def _parsed_json(text: str) -> Any:
-    _require_at_most(MAX_JSON_VALUES, sum(map(text.count, ",[{")), "JSON values")
     try:
         # As in a cell, a whole number past 64 bits is a float.
         return json.loads(text, parse_int=lambda digits: int(digits) if len(digits) <= 20 else float(digits))
@@ -100,11 +95,6 @@ def _parsed_json(text: str) -> Any:
     except RecursionError:
         detail = "nests too deeply to be a case file"
     raise UnreadableInput("unreadable_case_file", None, f"the file {detail}")
-
-
-def _require_at_most(limit: int, count: int, things: str) -> None:
-    if count > limit:
-        raise TooLarge("too_large", None, f"a case file may hold {limit:,} {things}, and this has more; split it")
 
 
 def _printable(text: str) -> str:

@@ -8,16 +8,15 @@ from typing import Any
 
 from opgolden.cases.csv_rows import ATTRIBUTE_COLUMNS, OLDER_ATTRIBUTE_COLUMNS, Row, rows_of
 from opgolden.cases.drawing import plan_of
-from opgolden.cases.entries import Entry, seed_for
 from opgolden.cases.export import NOTE_PREFIX, spreadsheet_safe
 from opgolden.cases.layouts import attrs_in_layout, require_plain_axes
 from opgolden.cases.literals import parse_literal
 from opgolden.cases.model import MAX_TENSORS, Case, parse_case
 from opgolden.cases.ranges import from_pinned, from_range, is_number, nearest_range
+from opgolden.cases.reading import Entry, Reading, seed_for
 from opgolden.errors import InvalidInput, one_of, shown
 from opgolden.operators.call import Plan
 from opgolden.operators.declaration import Operator
-from opgolden.operators.registry import find
 from opgolden.tensors.dtypes import Shape, checked_shape, parse_dtype
 
 Cells = Mapping[str, str]
@@ -28,21 +27,21 @@ _ENABLED = dict.fromkeys(["", "1", "1.0", "true", "yes"], True) | dict.fromkeys(
 _DECIMAL_COMMA = re.compile(r"\d+,\d+([eE][-+]?\d+)?")
 
 
-def ttk_entries(text: str) -> Iterator[Entry]:
+def ttk_entries(text: str, reading: Reading) -> Iterator[Entry]:
     for number, row in enumerate(rows_of(text), 1):
         name = row.cells.get("testcase_name", f"auto_testcase_name_{number}")
-        yield Entry(name, f"line {row.line}", partial(_case, name, row))
+        yield Entry(name, f"line {row.line}", partial(_case, name, row, reading))
 
 
-def _case(name: str, row: Row) -> Case:
+def _case(name: str, row: Row, reading: Reading) -> Case:
     cells = row.cells
     _require_runnable(name, row)
-    operator, note = find(cells["op_name"]), _note(cells.get("remark", ""))
+    operator, note = reading.operator(cells["op_name"]), _note(cells.get("remark", ""))
     shapes = _Shapes(cells, "input_shapes")
     names = _input_names(operator, shapes)
     attrs = _attributes(cells)
-    inputs = _inputs(shapes, names, attrs)
-    formats = shapes.spread("input_formats", padded=True)
+    inputs = _inputs(shapes, names, attrs, reading)
+    formats = shapes.spread_loosely("input_formats")
     layouts = {port: layout for port, layout in zip(names, formats, strict=True) if port}
     noted_name = note.get("name")
     fields = {
@@ -87,6 +86,10 @@ def _is_group(entry: Any, leaves_are_tuples: bool) -> bool:
     return isinstance(entry, tuple) and (not leaves_are_tuples or any(isinstance(each, tuple) for each in entry))
 
 
+def _members(entry: Any, leaves_are_tuples: bool) -> tuple[Any, ...]:
+    return entry if _is_group(entry, leaves_are_tuples) else (entry,)
+
+
 def _entries(value: Any, leaves_are_tuples: bool) -> tuple[Any, ...]:
     """A cell's entries. With its outer comma left out, the cell is its own only entry."""
     if not isinstance(value, tuple):
@@ -100,7 +103,7 @@ class _Shapes:
     def __init__(self, cells: Cells, column: str, inferred: Sequence[Shape] = ()) -> None:
         self._cells, self.column = cells, column
         entries = inferred or _entries(_cell(cells, column), leaves_are_tuples=True)
-        self.groups: list[tuple[Any, ...]] = [entry if _is_group(entry, True) else (entry,) for entry in entries]
+        self.groups = [_members(entry, leaves_are_tuples=True) for entry in entries]
         self.flat: list[Shape | None] = [shape for group in self.groups for shape in group]
         if len(self.flat) > MAX_TENSORS:
             raise InvalidInput("invalid_cell", column, f"may hold {MAX_TENSORS} tensors; got {len(self.flat)}")
@@ -109,6 +112,14 @@ class _Shapes:
                 detail = f"must hold shapes, as in ((2, 3), (3,)); got {shown(cells[column])}"
                 raise InvalidInput("invalid_cell", column, detail)
             checked_shape(shape or (), column)
+
+    def spread_loosely(self, column: str, *, pairs: bool = False) -> list[Any]:
+        """For columns that decide no data: one entry said any number of times is that entry."""
+        entries = _entries(_cell(self._cells, column), pairs)
+        members = [member for entry in entries for member in _members(entry, pairs)]
+        if members and members.count(members[0]) == len(members):
+            return members[:1] * len(self.flat)
+        return self.spread(column, pairs=pairs, padded=True)
 
     def spread(self, column: str, *, pairs: bool = False, padded: bool = False) -> list[Any]:
         """The column's entry for each tensor of `flat`, or None. `pairs` says that an entry is itself a tuple."""
@@ -119,7 +130,7 @@ class _Shapes:
             entries += (None,) * (count - len(entries))
         spread: list[Any] = []
         for entry, group in zip(entries, self.groups, strict=False):
-            members = entry if _is_group(entry, pairs) else (entry,)
+            members = _members(entry, pairs)
             if len(entries) != count or len(members) not in (1, len(group)):
                 rule = f"must have one entry in all, or one for each of the {count} in {self.column}, nested alike"
                 raise InvalidInput("invalid_cell", column, f"{rule}; got {shown(self._cells[column])}")
@@ -158,7 +169,7 @@ def _attributes(cells: Cells) -> dict[str, Any]:
     }
 
 
-def _inputs(shapes: _Shapes, names: Sequence[str | None], attrs: dict[str, Any]) -> dict[str, Any]:
+def _inputs(shapes: _Shapes, names: Sequence[str | None], attrs: dict[str, Any], reading: Reading) -> dict[str, Any]:
     """Takes the pinned inputs out of `attrs`."""
     dtypes, ranges = shapes.spread("input_dtypes"), shapes.spread("input_data_ranges", pairs=True, padded=True)
     inputs = {}
@@ -171,6 +182,7 @@ def _inputs(shapes: _Shapes, names: Sequence[str | None], attrs: dict[str, Any])
                 how = from_pinned(attrs.pop(name), dtype, shape, f"attributes.{name}")
             else:
                 how = from_range(given, dtype, "input_data_ranges")
+            reading.count_tensor((len(given) if isinstance(given, tuple) else 0) + len(how.get("values", ())))
             inputs[name] = {"dtype": dtype, "shape": shape, **how}
     return inputs
 
@@ -183,8 +195,8 @@ def _outputs(cells: Cells, plan: Plan, inputs: Sequence[str | None]) -> tuple[di
     if _DECIMAL_COMMA.fullmatch(cells.get("absolute_precision", "")):  # as a spreadsheet with semicolons saves it
         cells = {**cells, "absolute_precision": cells["absolute_precision"].replace(",", ".")}
     shapes = _Shapes(cells, "output_shapes", inferred)
-    dtypes, atols = shapes.spread("output_dtypes"), shapes.spread("absolute_precision", padded=True)
-    tolerances = shapes.spread("precision_tolerances", pairs=True, padded=True)
+    dtypes, atols = shapes.spread("output_dtypes"), shapes.spread_loosely("absolute_precision")
+    tolerances = shapes.spread_loosely("precision_tolerances", pairs=True)
     overwritten = _overwritten(cells, inputs)
     outputs: dict[str, Any] = {}
     names: list[str | None] = []
