@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from opgolden.errors import one_of
+from opgolden.tensors.dtypes import DType
+
 
 @dataclass(frozen=True)
 class Allowance:
@@ -14,6 +17,7 @@ class Allowance:
     # needs. The function may return a tuple, with a factor for each output. Its docstring is how it is shown.
     floor_times: str | Callable[..., Any] | None = None
     rounded_steps: int = 0  # steps the device rounds to the tensors' own dtype; with a list input, per tensor
+    rounded_in: tuple[DType, ...] = ()  # the dtypes for which it does so, if not all
     with_attrs: "Allowance | None" = None  # applies instead once any attribute is off its default
 
     def __str__(self) -> str:
@@ -23,7 +27,7 @@ class Allowance:
             "exact": self.exact,
             "cancels": self.cancels,
             f"absolute floor {self.floor:.3g}{f' x {factor}' if factor else ''}": self.floor,
-            f"{self.rounded_steps} steps rounded to the dtype": self.rounded_steps,
+            f"{self.rounded_steps} steps rounded to {one_of(self.rounded_in or ['the dtype'])}": self.rounded_steps,
         }
         usual = ", ".join(text for text, declared in parts.items() if declared) or "float32 accuracy"
         return f"{usual}; with an attribute off its default, {self.with_attrs}" if self.with_attrs else usual

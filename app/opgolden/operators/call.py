@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from opgolden.errors import InvalidInput, first_complaint, one_of
 from opgolden.operators.allowance import Allowance
 from opgolden.operators.declaration import Operator, call_by_name, parameters_of
 from opgolden.operators.dtype_rules import dtype_for_bare, matching_rows
+from opgolden.operators.rehearsal import rehearse
 from opgolden.operators.shape_rules import broadcast, shape_mismatch
 from opgolden.tensors.dtypes import Array, DType, Shape, TensorSpec, checked_shape, dtype_of, is_float, parse_dtype
 from opgolden.tensors.values import Untyped, as_tensor
@@ -79,7 +80,9 @@ class Plan:
         """What `strict` allows this call."""
         declared = self.operator.strict
         if declared.with_attrs and not self.operator.attributes.at_defaults(self.attrs):
-            return declared.with_attrs
+            declared = declared.with_attrs
+        if declared.rounded_in and not set(declared.rounded_in) & set(self.device_outputs.values()):
+            return replace(declared, rounded_steps=0)
         return declared
 
 
@@ -160,7 +163,10 @@ def _plan(
     shape = checked_shape(broadcast(aligned), "outputs")
     if product is not None:
         operator.products.check(operator.name, product, {name: inputs[name] for name in shapes})
-    return Plan(operator, attrs, precision, inputs, aligned, shape, outputs, device_outputs)
+    checked = Plan(operator, attrs, precision, inputs, aligned, shape, outputs, device_outputs)
+    if operator.family == "custom":
+        rehearse(checked)
+    return checked
 
 
 def _in_signature_order(operator: Operator, given: tuple[str, ...]) -> list[str]:

@@ -6,6 +6,7 @@ import sys
 import threading
 from importlib import import_module
 from pathlib import Path
+from traceback import extract_tb
 from typing import TYPE_CHECKING
 
 from opgolden.errors import InvalidInput, NotFound, did_you_mean, shown
@@ -83,6 +84,17 @@ def _load_users(source: str) -> None:
                 raise ImportError(f"another module is already called {path.stem}; rename the file")
         else:
             import_module(source)
+        _rehearse_users()
     except Exception as error:
-        detail = f"cannot load {source}: {type(error).__name__}: {error}"
+        lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.name == "<module>"]
+        detail = f"cannot load {source}{f', line {lines[0]}' if lines else ''}: {type(error).__name__}: {error}"
         raise InvalidInput("invalid_setting", "OPGOLDEN_OPERATORS", detail) from error
+
+
+def _rehearse_users() -> None:
+    """Planning a call tries a user's formula, so a broken one stops the service from starting."""
+    from opgolden.operators.samples import sample_plan  # it needs the declarations, which need this module
+
+    for operator in _by_name.values():
+        for row in operator.rows if operator.family == "custom" else ():
+            sample_plan(operator, row, (2, 3))

@@ -80,7 +80,7 @@ twin(
     "InplaceApplyAdadelta",
     "Each output is rounded once; the kernel rounds every float16 step, which `strict` allows for. Subnormals are "
     "kept; the kernel flushes those of float32, so judge it with subnormals=flush.",
-    strict=Allowance(cancels=True, rounded_steps=4),
+    strict=Allowance(cancels=True, rounded_steps=2, rounded_in=(F16,)),
 )
 
 

@@ -22,7 +22,7 @@ def weighted_moments(
     outputs="output0 output1 output2",
     shapes=BROADCAST,
     products=on("950 A3 A2 310P 910"),
-    strict=Allowance(cancels=True, rounded_steps=4),
+    strict=Allowance(cancels=True, rounded_steps=2, rounded_in=(F16,)),
     domain=_DOMAIN,
 )
 def adam_apply_one(

@@ -15,7 +15,7 @@ def _corrected(m: Tensor, v: Tensor, beta1: Scalar, beta2: Scalar, steps: float,
 
 
 def _correction_error(beta1: Scalar, beta2: Scalar, steps: float) -> Scalar:
-    """float32 rounds beta^t before subtracting it from 1. The betas are attributes, so moving inputs does not show it."""
+    """float32 rounds beta^t before subtracting it from 1. No input's move shows it: the betas are attributes."""
     return 1 / abs(one_minus_power(beta1, steps)) + 0.5 / abs(one_minus_power(beta2, steps))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgolden.operators import BF16, BROADCAST, FLOATS, Allowance, Tensor, on, operator, promoted
+from opgolden.operators import BF16, BROADCAST, FLOATS, HALVES, Allowance, Tensor, on, operator, promoted
 from opgolden.operators.families._activations import fading, fading_slope
 from opgolden.operators.steps import exp
 
@@ -95,7 +95,7 @@ def fast_gelu_grad(dy: Tensor, x: Tensor) -> Tensor:
     return dy * _swish_slope(x * _FAST_GELU_SCALE)
 
 
-@operator(products=on("950 A3 A2 310P 910"), strict=Allowance(rounded_steps=1), kinks={"x": [0]})
+@operator(products=on("950 A3 A2 310P 910"), strict=Allowance(rounded_steps=1, rounded_in=HALVES), kinks={"x": [0]})
 def softsign(x: Tensor) -> Tensor:
     """y = x / (1 + |x|)
 

@@ -1,0 +1,77 @@
+"""Tries a user's formula on a few made-up elements, so that a mistake in it gives an error and not a wrong golden."""
+
+from collections.abc import Iterator
+from traceback import extract_tb
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opgolden.errors import OpgoldenError, one_of
+from opgolden.operators.declaration import OUTPUT_DTYPE
+from opgolden.tensors.arithmetic_mode import ieee_arithmetic
+from opgolden.tensors.dtypes import BOOL, F32, F64, Array, DType, is_float
+
+if TYPE_CHECKING:
+    from opgolden.operators.call import Plan
+
+_WHOLE = np.arange(24)
+_PART = np.array([19, 2, 7])
+
+
+def rehearse(plan: "Plan") -> None:
+    code = plan.operator.formula.__code__
+    line = code.co_firstlineno
+    try:
+        with ieee_arithmetic():
+            mistake = next(_mistakes(plan), None)
+    except Exception as error:
+        lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == code.co_filename]
+        line = (lines and lines[-1]) or line
+        mistake = "it must not change its inputs" if "read-only" in str(error) else f"{type(error).__name__}: {error}"
+    if mistake:
+        detail = f"operator {plan.operator.name} ({code.co_filename}, line {line}): {mistake}"
+        raise OpgoldenError("invalid_operator", "op", detail)
+
+
+def _mistakes(plan: "Plan") -> Iterator[str]:
+    names = plan.operator.outputs
+    whole, part = _results(plan, _WHOLE), _results(plan, _PART)
+    if len(whole) != len(names):
+        yield f"it returns {len(whole)} values, but its outputs are {one_of(names, 'and')}"
+    for name, result, again in zip(names, whole, part, strict=True):
+        if name not in plan.outputs:
+            continue
+        if not isinstance(result, np.ndarray | np.generic | int | float) or np.asarray(result).dtype.kind not in "biuf":
+            yield f"{name} must be an array of real numbers; got {getattr(result, 'dtype', type(result).__name__)}"
+        if np.shape(result) not in ((), _WHOLE.shape):
+            yield f"{name} must have the shape of the inputs, {list(_WHOLE.shape)}; got {list(np.shape(result))}"
+        if np.result_type(result).kind == "f" and not is_float(plan.outputs[name]):
+            yield f"{name} is {plan.outputs[name]}, but the function returns floats; convert them as the device does"
+        if not np.allclose(np.broadcast_to(result, _WHOLE.shape)[_PART], again, equal_nan=True):
+            yield f"each element of {name} must depend on that element's inputs alone, as tensors come in blocks"
+
+
+def _results(plan: "Plan", positions: Array) -> tuple[Any, ...]:
+    operator, on_device = plan.operator, plan.precision == "float32"
+    working = F32 if on_device else F64
+    arguments: dict[str, Any] = dict.fromkeys(operator.ports)
+    for at, (name, spec) in enumerate(plan.inputs.items()):
+        port = operator.ports[name.partition(".")[0]]
+        block = _made_up(at + (_PART if port.kind == "scalar" else positions), spec.dtype, working)
+        given = [*(arguments[port.name] or []), block] if port.kind == "list" else block
+        arguments[port.name] = block[0] if port.kind == "scalar" else given
+    attrs = {name: working.type(value) if type(value) is float else value for name, value in plan.attrs.items()}
+    if operator.wants_output_dtype:
+        attrs[OUTPUT_DTYPE] = next(iter(plan.device_outputs.values()))
+    results = ((on_device and operator.device_formula) or operator.formula)(*arguments.values(), **attrs)
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _made_up(positions: Array, dtype: DType, working: DType) -> Array:
+    """Small positive values in no order, which most formulas have an answer for."""
+    counts = positions * 7 % 24 + 1
+    values: Array = (
+        (counts / 8).astype(working) if is_float(dtype) else (counts % 2 if dtype == BOOL else counts).astype(dtype)
+    )
+    values.flags.writeable = False
+    return values
