@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from opgolden.cases import suite_shapes as shapes
 from opgolden.cases import suite_values as values
-from opgolden.cases.entries import seed_for
 from opgolden.cases.model import Case
+from opgolden.cases.reading import seed_for
 from opgolden.cases.suite_values import Draw
 from opgolden.errors import InvalidInput, one_of, shown
 from opgolden.operators.call import Plan

@@ -13,12 +13,12 @@ from pydantic import BaseModel
 
 from opgolden.cases.checking import CASE_ERRORS
 from opgolden.cases.directory import DataDirectory, locked
-from opgolden.cases.entries import seed_for
 from opgolden.cases.export import as_ttk_csv
 from opgolden.cases.importing import Skipped
 from opgolden.cases.junit import printable
 from opgolden.cases.manifest import MANIFEST, Entry
 from opgolden.cases.model import Case
+from opgolden.cases.reading import seed_for
 from opgolden.cases.replay import Layout, layout_of
 from opgolden.cases.scheduling import Scheduler
 from opgolden.cli.arguments import standard_from
