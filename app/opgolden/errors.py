@@ -14,8 +14,8 @@ class OpgoldenError(Exception):
         super().__init__(code, field, detail)
         self.code = code
         # Both may quote the caller, whose text has no bound and may hold lone surrogates.
-        self.field = field and _printable(field, 120)
-        self.detail = _printable(detail, 600)
+        self.field = field and _shortened(field, 120)
+        self.detail = _shortened(detail, 600)
 
     def __str__(self) -> str:
         return f"{self.field}: {self.detail}" if self.field else self.detail
@@ -60,9 +60,14 @@ class Unavailable(OpgoldenError):
     retry_after: float = 0  # the seconds that the service asked us to wait
 
 
-def _printable(text: str, limit: int) -> str:
+def _shortened(text: str, limit: int) -> str:
     text = text if len(text) <= limit else text[: limit - 3] + "..."
     return text.encode(errors="backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a caller's text cannot drive a terminal."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def shown(value: object) -> str:

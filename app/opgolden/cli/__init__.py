@@ -11,7 +11,7 @@ from pathlib import Path
 from opgolden import __version__
 from opgolden.cli.arguments import add_operator_arguments, add_standard_arguments, add_tensor_arguments
 from opgolden.cli.case_arguments import add_check_arguments, add_gen_arguments
-from opgolden.errors import OpgoldenError
+from opgolden.errors import OpgoldenError, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -77,6 +77,5 @@ def _parsed(argv: list[str]) -> Namespace:
 def _refused(args: Namespace, error: OpgoldenError) -> int:
     if getattr(args, "json", False):
         print(json.dumps({"code": error.code, "field": error.field, "detail": error.detail}))
-    text = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(error))
-    print(f"opgolden {args.command}: {text}", file=sys.stderr)
+    print(f"opgolden {args.command}: {printable(str(error))}", file=sys.stderr)
     return 2

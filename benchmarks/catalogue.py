@@ -1,0 +1,69 @@
+"""Every operator and dtype in process, against a torch script."""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks.measure import MI, best_seconds, count, mean_times, table, times
+from benchmarks.workloads import in_torch, inputs_for, label, ours, plans_of
+from opgolden.operators.registry import every_operator, find
+from opgolden.tensors.dtypes import F64, FLOATS
+
+SIZES = [2000, 16_000, 4 * MI, 8 * MI]
+CHARTED = 8 * MI
+CHART = Path("docs/speed.svg")
+NARROW, WIDE, WHOLE = "float32, float16, bfloat16", "float64", "integers and bool"
+
+
+def kind_of(plan):
+    dtypes = {spec.dtype for spec in plan.inputs.values()}
+    return NARROW if dtypes & set(FLOATS) else WIDE if F64 in dtypes else WHOLE
+
+
+def speed_ups(elements, operators):
+    for plan in (plan for operator in operators for plan in plans_of(operator, elements)):
+        inputs = inputs_for(plan)
+        try:
+            own, peer = best_seconds(ours(plan, inputs), in_torch(plan, inputs), rounds=3, least=0.003)
+        except RuntimeError:  # torch cannot compute in most unsigned dtypes
+            continue
+        print(f"{elements} {label(plan)}: {own * 1e3:.3f} ms, {times(peer / own)}", file=sys.stderr)
+        yield plan, peer / own
+
+
+def report(*names):
+    rows, operators = [], [find(name) for name in names] or every_operator()
+    for elements in SIZES:
+        by_kind, by_family = defaultdict(dict), defaultdict(list)
+        for plan, ratio in speed_ups(elements, operators):
+            by_kind[kind_of(plan)][label(plan)] = ratio
+            if kind_of(plan) == NARROW:
+                by_family[plan.operator.family].append(ratio)
+        for kind, ratios in sorted(by_kind.items()):
+            worst, behind = min(ratios, key=ratios.get), sum(ratio < 1 for ratio in ratios.values())
+            summary = [len(ratios), mean_times(ratios.values()), behind, f"{times(ratios[worst])}, {worst}"]
+            rows.append([f"{count(elements)}: {kind}", *summary])
+        if elements == CHARTED and not names:
+            draw(by_family)
+    return table(["elements and dtypes", "calls", "geometric mean", "under 1x", "the worst"], rows)
+
+
+def draw(by_family):
+    import matplotlib.pyplot as plt
+
+    families = sorted(by_family, key=lambda family: geometric_mean(by_family[family]))
+    plt.rcParams.update({"svg.fonttype": "none", "font.size": 9})
+    figure, axes = plt.subplots(figsize=(7.5, 6.5), layout="constrained")
+    for height, family in enumerate(families):
+        ratios = by_family[family]
+        axes.plot([min(ratios), max(ratios)], [height, height], color="#9db8d9", linewidth=5)
+        axes.plot(geometric_mean(ratios), height, "o", color="#1f4e8c")
+    axes.axvline(1, color="#b3261e", linewidth=1)
+    axes.set_xscale("log")
+    ticks = [0.5, 1, 2, 3, 5, 10, 20, 50]
+    axes.set_xticks(ticks, [f"{tick}x" for tick in ticks])
+    axes.set_yticks(range(len(families)), families)
+    axes.grid(axis="x", color="#e5e5e5")
+    axes.set_title(f"Speed-up over torch float64 at {count(CHARTED)} elements: range and geometric mean")
+    figure.savefig(CHART, metadata={"Date": None, "Creator": None})

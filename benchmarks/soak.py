@@ -1,0 +1,94 @@
+"""32 clients send small, large, malformed and abandoned requests for two minutes, to a service that may use 2 GiB."""
+
+import hashlib
+import http.client
+import json
+import multiprocessing
+import random
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+
+import opgolden
+from benchmarks.measure import MI, ms, peak_mib, resident_mib, table
+from benchmarks.service import RUN, drawn
+from tests.serving import serving
+from tests.wire import npy, npz
+
+CAP_MIB = 2048
+# The service is told the limit in place of its cgroup's. That it keeps within it is then measured, not enforced.
+CAPPED = f"import opgolden.machine as m, opgolden.cli as c; m.usable_memory = lambda: {CAP_MIB * MI}; c.main()"
+
+
+def bodies():
+    """Each with the digest of its right reply. JSON asks for .npy too, so that all are checked alike."""
+
+    def checked(tensors, body):
+        return body, hashlib.sha1(opgolden.run("hypot", **tensors).tobytes()).digest()
+
+    small, medium, large = drawn(16), drawn(250_000), drawn(25 * MI // 2)
+    whole = checked(large, npy(*large.values()))
+    zeros = {name: np.zeros(25 * MI // 2, np.float32) for name in large}
+    as_json = [json.dumps({"inputs": {n: x.tolist() for n, x in each.items()}}).encode() for each in (small, medium)]
+    return {
+        "small": checked(small, as_json[0]),
+        "10 MiB of JSON": checked(medium, as_json[1]),
+        "100 MiB": whole,
+        "100 MiB deflated": checked(zeros, npz(zeros, np.savez_compressed)),
+        "malformed": (whole[0][: 30 * MI], None),
+        "left while sending": whole,
+        "left while reading": whole,
+    }
+
+
+def attempt(port, kind, body, digest):
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
+        headers = {"content-length": len(body), "accept": "application/x-npy"}
+        connection.request("POST", RUN, memoryview(body)[: len(body) // 2] if "sending" in kind else body, headers)
+        if "sending" in kind:
+            return "left"
+        reply = connection.getresponse()
+        if reply.status != 200 or "reading" in kind:
+            return str(reply.status) if reply.status != 200 else "left"
+        reply.read(128)
+        return "200, exact" if hashlib.file_digest(reply, "sha1").digest() == digest else "200, WRONG"
+
+
+def keep_sending(port, requests, seconds, seed):
+    rng, outcomes, end = random.Random(seed), Counter(), time.monotonic() + seconds
+    while time.monotonic() < end:
+        (kind,) = rng.choices(list(requests), [10, 1, 3, 1, 2, 1, 1])
+        outcomes[kind, attempt(port, kind, *requests[kind])] += 1
+    return outcomes
+
+
+def probe(port, seconds):
+    waits, end = [], time.monotonic() + seconds
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        while (started := time.monotonic()) < end:
+            connection.request("GET", "/healthz")
+            assert b"ok" in connection.getresponse().read()
+            waits.append(time.monotonic() - started)
+            time.sleep(0.05)
+    return waits
+
+
+def report(seconds=120):
+    requests, seconds = bodies(), float(seconds)
+    with (
+        serving("-c", CAPPED, "serve") as served,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as prober,  # clear of the clients' GIL
+        ThreadPoolExecutor(32) as clients,
+    ):
+        pid, port = served.process.pid, served.port
+        before, waits = resident_mib(pid), prober.submit(probe, port, seconds)
+        outcomes = sum(clients.map(lambda seed: keep_sending(port, requests, seconds, seed), range(32)), Counter())
+        time.sleep(5)
+        memory = f"{before:.0f} MiB before, {peak_mib(pid):,.0f} at its peak of {CAP_MIB:,}, and {resident_mib(pid):.0f} after"
+    columns = sorted({outcome for _, outcome in outcomes})
+    rows = [[kind, *(outcomes[kind, each] or "" for each in columns)] for kind in requests]
+    slowest = f"`/healthz` answered within {ms(np.percentile(waits.result(), 99))} ms at the 99th percentile"
+    return f"{table(['request', *columns], rows)}\n\nThe server held {memory}. {slowest}."
