@@ -4,7 +4,7 @@ import gmpy2
 from gmpy2 import mpfr, sqrt
 
 from tests.oracles.harness import ONE, ZERO, nearest, oracle, total
-from tests.oracles.neural import ANY, at_pole, average, clamp, larger, moved_toward, outruns_float64
+from tests.oracles.neural import ANY, any_zero, at_pole, average, clamp, larger, moved_toward, outruns_float64
 
 
 def _correction(beta, step):
@@ -60,7 +60,7 @@ def apply_adam(
     m, v = moved_toward(m, grad, beta1), moved_toward(v, grad * grad, beta2)
     rate = sqrt(ONE - beta2_power) * lr / (ONE - beta1_power)
     direction = average(m, grad, beta1) if use_nesterov else m
-    return total(var, -(rate * direction / total(sqrt(v), epsilon))), m, v
+    return tuple(map(any_zero, (total(var, -(rate * direction / total(sqrt(v), epsilon))), m, v)))
 
 
 @oracle

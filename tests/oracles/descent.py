@@ -120,8 +120,8 @@ def apply_rms_prop(var, ms, mom, lr, rho, momentum, epsilon, grad, *, use_lockin
 def _centered(mean, var, mg, ms, mom, lr, rho, momentum, epsilon, grad):
     new_mg, new_ms = mean(mg, grad, rho), mean(ms, grad * grad, rho)
     radicand = total(new_ms, -(new_mg * new_mg), epsilon)
-    var, mom = _rms_step(var, mom, lr, momentum, grad, radicand, (ms * rho, new_ms, epsilon))
-    return var, any_zero(new_mg), new_ms, mom
+    var, mom = _rms_step(var, mom, lr, momentum, grad, radicand, (ms * rho, new_ms, mg * new_mg, epsilon))
+    return var, any_zero(new_mg), any_zero(new_ms), mom
 
 
 @oracle

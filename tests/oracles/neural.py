@@ -30,7 +30,7 @@ def sign(x):
 
 
 def any_zero(y):
-    """For a zero that comes out of a minimum or maximum of two zeros."""
+    """For a zero that comes out of a minimum or maximum of two zeros, or whose sign varies among equal forms."""
     return ANY_ZERO if y == 0 and not isinstance(y, int) else y
 
 
@@ -62,5 +62,4 @@ def at_pole(divisor, *terms):
 
 def outruns_float64(base, exponent):
     """The power, times a few float32 values, leaves the range of float64, in which goldens are evaluated."""
-    ordinary = gmpy2.is_regular(base) and gmpy2.is_finite(mpfr(exponent))
-    return ordinary and abs(gmpy2.log2(abs(base)) * exponent) > 700
+    return gmpy2.is_regular(base) and abs(gmpy2.log2(abs(base)) * exponent) > 700
