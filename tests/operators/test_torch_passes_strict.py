@@ -36,6 +36,8 @@ def drawn(rng, plan, draw):
         if not is_float(dtype):
             values = values > 0 if dtype == BOOL else np.rint(values).astype(np.int64)
         tensors[name] = values.astype(dtype)
+    if plan.operator.name == "hard_swish_grad":  # at the corners torch takes the other side, as hard_swish_grad_v2 does
+        tensors["self"][np.abs(tensors["self"]) == 3] = 0
     return tensors
 
 

@@ -200,8 +200,10 @@ def muls(x: Tensor, *, value: float) -> Tensor:
     """y = x * value
 
     For int16 and int32 the exact product is truncated toward zero. For int64 it goes to the nearest integer, ties
-    away from zero, as in the kernel: 3 * 0.5 is 2 (upstream's golden says 1). The kernel multiplies in float32, and
-    so loses digits past 2^24.
+    away from zero, as in the kernel: 3 * 0.5 is 2 (upstream's golden says 1).
+
+    The kernel multiplies in float32, so it loses digits past 2^24, and for int32 10 * 0.7 it gives 7 where we give 6:
+    float32 0.7 is a little under seven tenths.
 
     An integer result out of range is undefined: it saturates, NaN gives 0, and `verify` leaves those elements out.
     """
