@@ -9,41 +9,48 @@ from typing import Any
 
 import numpy as np
 
+from opgolden.cases.drawing import output_choices
 from opgolden.cases.layouts import attrs_in_layout, require_plain_axes
 from opgolden.engine.evaluator import evaluate
-from opgolden.operators.call import Call, Options, bind, named_inputs
+from opgolden.errors import InvalidInput, one_of
+from opgolden.operators.call import Call, Options, Plan, bind, named_inputs
 from opgolden.operators.declaration import Operator
 from opgolden.operators.registry import every_operator, find
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
-from opgolden.tensors.dtypes import BF16, F16, F32, F64, Array, DType, dtype_of, is_float, parse_dtype
+from opgolden.tensors.dtypes import BF16, F16, F32, F64, Array, DType, bits_of, dtype_of, is_float, parse_dtype
 from opgolden.tensors.values import typed
 
-_WIDENED_FROM = {F32: (BF16, F16), F64: (F32,)}
+_WIDENED = {BF16: F32, F16: F32, F32: F64}
 
 
 def golden(op: str, /, *inputs: Any, **keywords: Any) -> list[Array | None]:
     """The exact outputs for TTK's arguments, rounded once to its `output_dtypes`. None is an absent output."""
     operator = find(op)
     arrays = {name: typed(tensor, F32) for name, tensor in named_inputs(operator, inputs, {}).items()}
+    for name in (port.name for port in operator.inputs if port.kind == "scalar" and port.name in arrays):
+        first = arrays[name].reshape(-1)[:1]
+        if arrays[name].size > 1 and (bits_of(arrays[name]) == bits_of(first)).all():
+            arrays[name] = first  # tables fill a whole tensor with a constant where the kernel reads one element
     layouts = dict(zip(operator.ports, keywords.get("input_formats") or (), strict=False))
     given = {name: keywords[name] for name in operator.attributes.declared if keywords.get(name) is not None}
     options = Options.of({"attrs": attrs_in_layout(operator, given, next(iter(layouts.values()), None))})
     promoted = str(keywords.get("golden_mode")).lower().endswith("promote")
     plan, arrays_before = bind(operator, _before_widening(operator, arrays, promoted), options)
     require_plain_axes(plan, layouts)
-    wanted = _float_dtypes(operator, keywords.get("output_dtypes") or ())
-    outputs = {
-        name: wanted.get(name, (F32 if dtype.itemsize == 2 else F64) if promoted else dtype)
-        for name, dtype in plan.outputs.items()
-        if is_float(dtype)
-    }
-    results = evaluate(Call(replace(plan, outputs={**plan.outputs, **outputs}), arrays_before))
+    spellings = zip(operator.outputs, keywords.get("output_dtypes") or (), strict=False)
+    declared = {name: parse_dtype(each) for name, each in spellings if each and name in plan.outputs}
+    results = evaluate(Call(_with_outputs(plan, declared, promoted), arrays_before))
     return [results.get(name) for name in operator.outputs]
 
 
-def _float_dtypes(operator: Operator, spellings: Sequence[Any]) -> dict[str, DType]:
-    named = {name: parse_dtype(each) for name, each in zip(operator.outputs, spellings, strict=False) if each}
-    return {name: dtype for name, dtype in named.items() if is_float(dtype)}
+def _with_outputs(plan: Plan, declared: Mapping[str, DType], promoted: bool) -> Plan:
+    """A float output may be declared as any float. Where the inputs allow several outputs, the declaration chooses."""
+    for device in output_choices(plan):
+        if all(device[name] == each or (is_float(device[name]) and is_float(each)) for name, each in declared.items()):
+            outputs = {name: _WIDENED.get(dtype, dtype) if promoted else dtype for name, dtype in device.items()}
+            return replace(plan, outputs={**outputs, **declared}, device_outputs=device)
+    detail = f"these inputs give {one_of(plan.outputs.values(), 'and')}; got {one_of(declared.values(), 'and')}"
+    raise InvalidInput("dtype_mismatch", "output_dtypes", detail)
 
 
 def _before_widening(operator: Operator, arrays: Mapping[str, Array], promoted: bool) -> Mapping[str, Array]:
@@ -67,7 +74,7 @@ def _fits(row: Mapping[str, DType], choices: Mapping[str, Sequence[DType]]) -> b
 
 def _exact_in(array: Array) -> Iterator[DType]:
     """The dtypes that TTK widens to this array's, and that hold all its values."""
-    for dtype in _WIDENED_FROM.get(dtype_of(array), ()):
+    for dtype in (narrow for narrow, wide in _WIDENED.items() if wide == dtype_of(array)):
         with ieee_arithmetic():
             exact = np.array_equal(array.astype(dtype).astype(array.dtype), array, equal_nan=True)
         if exact:

@@ -7,6 +7,7 @@ import pytest
 from opgolden.cases.drawing import drawn_inputs, plan_of
 from opgolden.cases.export import as_ttk_csv
 from opgolden.cases.model import parse_case
+from opgolden.cases.suites import suite
 from opgolden.errors import InvalidInput
 from tests.cases.files import ADAGRAD, only_case, read, table
 
@@ -62,6 +63,16 @@ def test_an_imported_table_survives_the_trip():
     imported = read(table({}, ADAGRAD | tolerances | {"attributes": "{'update_slots': False, 'lr': 0.5}"}))
     assert len(imported.cases) == 2
     assert read(as_ttk_csv(imported.cases)) == imported
+
+
+@pytest.mark.parametrize("op", ["hypot", "real_div", "apply_adam_w_v2", "eltwise"])
+def test_a_generated_suite_survives_the_trip(op):
+    cases = suite(op)
+    imported = read(as_ttk_csv(cases))
+    assert imported.skipped == []
+    for case, again in zip(cases, imported.cases, strict=True):
+        assert (again.name, bits(again)) == (case.name, bits(case))
+        assert plan_of(again).outputs == plan_of(case).outputs
 
 
 def test_an_edited_range_wins_over_the_note():

@@ -2,10 +2,13 @@
 
 import csv
 import json
+import re
+from pathlib import Path
 
 import pytest
 
 from opgolden.cases import importing, reading
+from opgolden.cases.export import as_ttk_csv
 from opgolden.cases.importing import read_case_file
 from opgolden.errors import TooLarge, UnreadableInput
 from tests.cases.files import ADAGRAD, atk_case, atk_item, only_reason, read, table
@@ -90,6 +93,17 @@ def test_our_own_json_reads_back():
     imported = read(CLEAN)
     assert read(imported.model_dump_json()) == imported
     assert read(imported.cases[0].model_dump_json()).cases == imported.cases[:1]
+
+
+def test_the_examples_in_the_docs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "case-files.md").read_text(encoding="utf-8")
+    (case,) = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "cases.csv").write_text(as_ttk_csv(read(case).cases))
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, names)
+    assert names["HypotTestSpec"].golden(*names["inputs"].values())[0].shape == (64, 33)
 
 
 @pytest.mark.parametrize(

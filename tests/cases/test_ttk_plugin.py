@@ -2,15 +2,20 @@
 
 import math
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
 from opgolden import ttk_plugin
+from opgolden.engine.evaluator import evaluate
 from opgolden.errors import InvalidInput
+from opgolden.operators.call import Call
 from opgolden.operators.registry import every_operator
+from opgolden.operators.samples import sample_plan
 
+WIDENED = {"float16": "float32", "bfloat16": "float32", "float32": "float64"}
 OTHER_KEYWORDS = {"testcase_name": "a", "input_formats": ("ND", "ND"), "short_soc_version": "Ascend950"}
 
 
@@ -19,7 +24,7 @@ def golden():
     names = runpy.run_path(ttk_plugin.__file__)
 
     def call(op, *inputs, **keywords):
-        return names[op.title().replace("_", "") + "TestSpec"].golden(*inputs, **keywords)
+        return names["".join(map(str.capitalize, op.split("_"))) + "TestSpec"].golden(*inputs, **keywords)
 
     return call
 
@@ -69,6 +74,38 @@ def test_lists_absent_inputs_and_integers(golden):
     (y,) = golden("add_n", (np.int32([1]), np.int32([2])), N=2, golden_mode="Promote", output_dtypes=("int32",))
     assert (y.dtype, y.tolist()) == (np.int32, [3])
     assert golden("threshold_v2", np.float32([1, 3]), np.float32([2]), None)[0].tolist() == [0, 3]
+
+
+def test_a_constant_tensor_may_stand_for_a_one_element_input(golden):
+    assert golden("threshold_v2", np.float32([1, 3]), np.float32([2, 2]), np.float32([9, 9]))[0].tolist() == [9, 3]
+    with pytest.raises(InvalidInput, match="one element"):
+        golden("threshold_v2", np.float32([1, 3]), np.float32([2, 0]))
+
+
+def test_the_declared_output_chooses_among_those_allowed(golden):
+    inputs = np.int32([7]), np.int32([2])
+    assert [golden("real_div", *inputs, output_dtypes=(each,))[0].item() for each in ("int32", "float32")] == [3, 3.5]
+    with pytest.raises(InvalidInput, match="got bool"):
+        golden("real_div", *inputs, output_dtypes=("bool",))
+
+
+def test_widening_changes_no_operators_golden(golden):
+    random = np.random.default_rng(0)
+    for operator in every_operator():
+        for row in operator.rows[:12]:
+            if (plan := sample_plan(operator, row, (2, 8))) is None:
+                continue
+            narrow = {name: random.uniform(0.1, 3, spec.shape).astype(spec.dtype) for name, spec in plan.inputs.items()}
+            wide = {name: array.astype(WIDENED.get(array.dtype.name, array.dtype)) for name, array in narrow.items()}
+            inputs = [
+                wide.get(port, [array for name, array in wide.items() if name.startswith(f"{port}.")])
+                for port in operator.ports
+            ]
+            dtypes = [WIDENED.get(dtype.name, dtype.name) for dtype in plan.outputs.values()]
+            results = golden(operator.name, *inputs, golden_mode="Promote", output_dtypes=dtypes, **plan.attrs)
+            asked = replace(plan, outputs=dict(zip(plan.outputs, map(np.dtype, dtypes), strict=True)))
+            for result, wanted in zip(results, evaluate(Call(asked, narrow)).values(), strict=True):
+                assert result.tobytes() == wanted.tobytes(), (operator.name, row)
 
 
 def test_the_stored_layout_picks_the_channel_axis(golden):

@@ -1,7 +1,7 @@
 """Checks a case against its operator, and draws any flat range of its inputs."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -38,13 +38,16 @@ def plan_of(case: Case, output_dtype: str | None = None) -> Plan:
     return checked
 
 
+def output_choices(checked: Plan) -> list[Mapping[str, DType]]:
+    """Some operators allow several output dtypes for the same inputs. The plan's own come first."""
+    if checked.operator.result_dtype is not None:
+        return [checked.device_outputs]
+    rows = matching_rows(checked.operator.rows, {name: spec.dtype for name, spec in checked.inputs.items()})
+    return [checked.device_outputs, *({name: row.outputs[name] for name in checked.outputs} for row in rows)]
+
+
 def _with_declared_outputs(checked: Plan, case: Case, widened: bool) -> Plan:
-    """Some operators allow several output dtypes for the same inputs; the case's declaration chooses."""
-    operator = checked.operator
-    choices = [checked.device_outputs]
-    if operator.result_dtype is None:
-        rows = matching_rows(operator.rows, {name: spec.dtype for name, spec in checked.inputs.items()})
-        choices += [{name: row.outputs[name] for name in checked.outputs} for row in rows]
+    operator, choices = checked.operator, output_choices(checked)
     for name, declared in case.outputs.items():
         field, spec = f"outputs.{name}", declared.spec
         if name not in checked.outputs:

@@ -13,7 +13,7 @@ from opgolden.cases.drawing import plan_of
 from opgolden.cases.model import MAX_NAME_LENGTH, Case, parse_case
 from opgolden.cases.reading import Entry, Reading, require_at_most
 from opgolden.cases.ttk import ttk_entries
-from opgolden.errors import InvalidInput, OpgoldenError, TooLarge, UnreadableInput
+from opgolden.errors import InvalidInput, OpgoldenError, TooLarge, UnreadableInput, printable
 
 MAX_FILE_BYTES = 16 << 20
 MAX_ROWS = 25_000
@@ -47,8 +47,8 @@ def read_case_file(data: bytes) -> Imported:
         except OpgoldenError as error:
             if isinstance(error, TooLarge) or error.code == "invalid_setting":  # neither is the row's fault
                 raise
-            name = _printable(entry.name[:MAX_NAME_LENGTH]) or entry.place
-            imported.skipped.append(Skipped(name=name, reason=_printable(f"{entry.place}: {error}"), code=error.code))
+            name = printable(entry.name[:MAX_NAME_LENGTH]) or entry.place
+            imported.skipped.append(Skipped(name=name, reason=printable(f"{entry.place}: {error}"), code=error.code))
         else:
             imported.cases.append(case)
             places[case.name] = entry.place
@@ -95,8 +95,3 @@ def _parsed_json(text: str) -> Any:
     except RecursionError:
         detail = "nests too deeply to be a case file"
     raise UnreadableInput("unreadable_case_file", None, f"the file {detail}")
-
-
-def _printable(text: str) -> str:
-    """Safe to print in a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
