@@ -9,14 +9,14 @@ from opgolden.operators import Allowance, Tensor
 
 def positive_part(x: Tensor) -> Tensor:
     """max(x, 0), keeping NaN. Adding 0 settles the sign of a zero, which numpy leaves to the processor."""
-    result: Tensor = np.maximum(x, 0)
+    result = np.maximum(x, 0)
     result += 0
     return result
 
 
 def clamped(x: Tensor, top: Any) -> Tensor:
     """min(max(x, 0), top), keeping NaN and turning -0 into +0."""
-    result: Tensor = np.clip(x, 0, top)
+    result = np.clip(x, 0, top)
     result += 0
     return result
 

@@ -21,19 +21,29 @@ _erfinv = special("erfinv")
 
 
 def normal_density(x: Tensor) -> Tensor:
-    return exp(x * x * -0.5) * (1 / math.sqrt(2 * math.pi))
+    density = exp(x * x * -0.5)
+    density *= 1 / math.sqrt(2 * math.pi)
+    return density
 
 
 @transcendental
 def normal_cdf(x: Tensor) -> Tensor:
     """Keeps its relative accuracy in the lower tail, where (1 + erf) / 2 has none."""
+    return normal_cdf_and_density(x)[0]
+
+
+def normal_cdf_and_density(x: Tensor) -> tuple[Tensor, Tensor]:
+    """For float64."""
     x = np.clip(x, -_CDF_REACH, _CDF_REACH)
-    index, h = _nearest(x, _CDF_GRID)
-    middle = x - 0.5 * h
-    # The density's integral over h, expanded about its middle m. The next term is about (m h)^4 / 1920 of this one.
-    area = normal_density(middle) * h * (1 + (middle * middle - 1) * (h * h) * (1 / 24))
-    area += _lookup(_cdf_on_grid(), index + _CDF_REACH * _CDF_GRID)
-    return np.abs(area, out=area)  # below -37.6 the grid has underflowed, and the area alone may be negative
+    index, h = _nearest(x, _CDF_GRID, first=-_CDF_REACH)
+    density, u = normal_density(x), x * h
+    # The density's integral from x - h to x, by Taylor's series. The next term is about u^4 / 120 of the whole.
+    area = _polynomial(u, 1 / 24, 1 / 6, 1 / 2, 1)
+    area -= _polynomial(u, 1 / 8, 1 / 6) * h * h
+    area *= h
+    area *= density
+    area += _lookup(_cdf_on_grid(), index)
+    return np.abs(area, out=area), density  # below -37.6 the grid has underflowed, and the area may be negative
 
 
 @transcendental
@@ -47,18 +57,27 @@ def inverse_erf(x: Tensor) -> Tensor:
     result = y + t * (1 + t * (y + t * ((square + 0.25) * (4 / 3) + t * y * (2 * square + 7 / 6))))
     (steep,) = np.nonzero(size > _ERFINV_REACH)
     result[steep] = _erfinv(size[steep])
-    signed: Tensor = np.copysign(result, x)
-    return signed
+    return np.copysign(result, x)
 
 
-def _nearest(x: Tensor, points_per_unit: int) -> tuple[Tensor, Tensor]:
-    """The nearest grid point's number, and the exact distance from it. For NaN they are arbitrary and NaN."""
-    point = np.rint(x * points_per_unit)
-    return point.astype(np.intp), x - point * (1 / points_per_unit)
+def _polynomial(x: Tensor, highest: float, *lower: float) -> Tensor:
+    result = x * highest
+    for coefficient in lower[:-1]:
+        result += coefficient
+        result *= x
+    result += lower[-1]
+    return result
+
+
+def _nearest(x: Tensor, points_per_unit: int, first: int = 0) -> tuple[Tensor, Tensor]:
+    """The nearest point's place in a grid that starts at `first`, and the exact distance from it."""
+    shift = np.float64(1.5 * 2**52 / points_per_unit)  # floats of this size lie one grid step apart
+    rounded = x + shift
+    return rounded.view(np.int64) - (shift + first).view(np.int64), x - (rounded - shift)
 
 
 def _lookup(table: Tensor, index: Tensor) -> Tensor:
-    return table.take(index, mode="clip")
+    return table.take(index, mode="clip")  # NaN has no place, and its distance makes the result NaN
 
 
 @cache

@@ -33,13 +33,12 @@ def twin(original: Operator, name: str, type: str, note: str, **differences: Any
 
 
 def average(old: Tensor, new: Tensor, keep: Scalar) -> Tensor:
-    result: Tensor = old * keep + new * (1 - keep)
-    return result
+    return old * keep + new * (1 - keep)
 
 
 def average_by_difference(old: Tensor, new: Tensor, keep: Scalar) -> Tensor:
     """`average` as some kernels write it, which makes NaN of an infinite `old`."""
-    result: Tensor = old + (new - old) * (1 - keep)
+    result = old + (new - old) * (1 - keep)
     if result.dtype == F64 and abs(keep) < 1 / 16:  # old all but cancels, and would take the digits of new with it
         return where(np.isfinite(result), average(old, new, keep), result)
     return result

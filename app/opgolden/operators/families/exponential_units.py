@@ -12,13 +12,18 @@ _SELU_DEPTH = 1.7580993408473768  # their product
 _ELU_SHAPE = {"alpha": 0.7, "scale": 1.3, "input_scale": 0.6}
 
 
+def _expm1_at(wanted: Tensor, x: Tensor) -> Tensor:
+    return expm1(x * wanted)  # without AVX-512 expm1 is slow, except at 0
+
+
 @operator(products=on("950 A3 A2 310B 310P 910", without={"910": (BF16,)}), kinks={"x": [0]}, try_attrs=[_ELU_SHAPE])
 def elu(x: Tensor, *, alpha: float = 1.0, scale: float = 1.0, input_scale: float = 1.0) -> Tensor:
     """y = scale * (x if x > 0 else alpha * (exp(x * input_scale) - 1))
 
     Zero takes the exponential branch. The kernel's Taylor polynomial near 0 is not copied.
     """
-    return where(x > 0, x, expm1(x * input_scale) * alpha) * scale
+    negative = x <= 0
+    return where(negative, _expm1_at(negative, x * input_scale) * alpha, x) * scale
 
 
 @operator(products=on("950 A3 A2 310P 910"), domain={"activations": (-1, np.inf)}, kinks={"activations": [-1, 0]})
@@ -70,7 +75,8 @@ def celu(x: Tensor, *, alpha1: float = 1.0, alpha2: float = 1.0, alpha3: float =
     alpha3 is a slope, as in the kernel, though upstream's table calls it a constant output. NaN gives NaN. The digits
     that the kernel loses near 0 by subtracting 1 are kept.
     """
-    return where(x >= 0, x * alpha3, expm1(x / alpha2) * alpha1)
+    negative = x < 0
+    return where(negative, _expm1_at(negative, x / alpha2) * alpha1, x * alpha3)
 
 
 @operator(
@@ -92,7 +98,13 @@ def _times(integers: Tensor, constant: float, *, nearest: bool) -> Tensor:
     """32-bit integers times a constant in [1, 2), exactly, and then rounded down or to nearest."""
     high, low = divmod(int(constant * 2**52), 2**26)
     wide = integers.astype(I64)
-    return (wide * high + (wide * low >> 26) + (nearest << 25)) >> 26
+    product = wide * low
+    product >>= 26
+    wide *= high
+    product += wide
+    product += nearest << 25
+    product >>= 26
+    return product
 
 
 def _integer_selu(x: Tensor) -> Tensor:
@@ -105,8 +117,7 @@ def _integer_selu_grad(gradients: Tensor, outputs: Tensor) -> Tensor:
 
 
 def _overflows(wide: Tensor, like: Tensor) -> Tensor:
-    changed: Tensor = wide != wide.astype(like.dtype)
-    return changed
+    return wide != wide.astype(like.dtype)
 
 
 @operator(

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from opgolden.operators import BF16, BROADCAST, Allowance, Tensor, on, operator, where
-from opgolden.operators.families._gaussian import inverse_erf, normal_cdf, normal_density
+from opgolden.operators.families._gaussian import inverse_erf, normal_cdf, normal_cdf_and_density, normal_density
 from opgolden.operators.steps import erf, exp
 
 Approximation: TypeAlias = Literal["none", "tanh"]
@@ -89,7 +89,10 @@ def gelu_grad_v2(dy: Tensor, x: Tensor, *, approximate: Approximation = "none") 
     The kernel honours approximate, and upstream's golden does not. Infinite x gives NaN with "none", and the limits
     with "tanh".
     """
-    return dy * (_tanh_slope(x) if approximate == "tanh" else normal_cdf(x) + x * normal_density(x))
+    if approximate == "tanh":
+        return dy * _tanh_slope(x)
+    cdf, density = normal_cdf_and_density(x)
+    return dy * (cdf + x * density)
 
 
 @gelu_grad_v2.device

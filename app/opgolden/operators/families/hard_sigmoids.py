@@ -12,8 +12,7 @@ _LINES = [{"alpha": 0.2, "beta": 0.4}, {"alpha": -0.5, "beta": 0.25}]
 
 
 def _line_in_float32(x: Tensor, alpha: float, beta: float) -> Tensor:
-    line: Tensor = x.astype(F32) * np.float32(alpha) + np.float32(beta)
-    return line
+    return x.astype(F32) * np.float32(alpha) + np.float32(beta)
 
 
 def _reaches_one(integers: Tensor, alpha: float, beta: float) -> Tensor:
@@ -35,8 +34,7 @@ def _on_ramp(x: Tensor, alpha: float, beta: float) -> Tensor:
 
 def _ramp_hangs_on_rounding(input_x: Tensor, alpha: float, beta: float) -> Tensor:
     line = _line_in_float32(input_x, alpha, beta)
-    differs: Tensor = _on_ramp(input_x, alpha, beta) != ((line > 0) & (line < 1))
-    return differs
+    return _on_ramp(input_x, alpha, beta) != ((line > 0) & (line < 1))
 
 
 @operator(
@@ -89,8 +87,7 @@ def hard_swish(x: Tensor) -> Tensor:
 
     x <= -3 gives -0, and so does -inf. NaN gives NaN. x >= 3 gives x itself, where the kernel overflows above 5.7e37.
     """
-    result: Tensor = np.maximum(x, -3) * np.clip(x + 3, 0, 6) / 6
-    return result
+    return np.maximum(x, -3) * np.clip(x + 3, 0, 6) / 6
 
 
 @operator(outputs="grad_input", products=on("950 A3 A2 910"), strict=CANCELS, kinks={"self": [-3, -1.5, 3]})

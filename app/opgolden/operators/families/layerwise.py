@@ -72,8 +72,7 @@ def lamb_apply_weight_assign(
     input0 to input3 are the weight's norm, the gradient's norm, the learning rate and the update. A subnormal
     quotient is kept, where upstream's golden flushes it.
     """
-    result: Tensor = input_param - _trust_ratio(input0, input1, 0, 1) * (input3 * input2)
-    return result
+    return input_param - _trust_ratio(input0, input1, 0, 1) * (input3 * input2)
 
 
 @operator(
@@ -189,8 +188,7 @@ def lamb_update_with_lr(
     """
     trusted = input_greater1 > greater_y and input_greater_realdiv > greater_y
     ratio = np.maximum(np.minimum(input_greater_realdiv / input_realdiv if trusted else select_e, minimum_y), greater_y)
-    result: Tensor = input_sub - ratio * input_mul0 * input_mul1
-    return result
+    return input_sub - ratio * input_mul0 * input_mul1
 
 
 @operator(
@@ -207,8 +205,7 @@ def lamb_update_with_lr_v2(
 
     x1 to x5 are the weight's norm, the gradient's norm, the learning rate, the update and the weight.
     """
-    result: Tensor = x5 - x3 * _trust_ratio(x1, x2, greater_y, select_e) * x4
-    return result
+    return x5 - x3 * _trust_ratio(x1, x2, greater_y, select_e) * x4
 
 
 @operator(
@@ -239,5 +236,4 @@ def lars_v2_update(
     """
     weight_norm, gradient_norm = np.sqrt(abs(w_square_sum)), np.sqrt(abs(g_square_sum))
     rate = weight_norm * hyperpara / (gradient_norm + weight_norm * weight_decay + epsilon)
-    result: Tensor = (w * weight_decay + g) * (np.clip(rate / learning_rate, 0, 1) if use_clip else rate)
-    return result
+    return (w * weight_decay + g) * (np.clip(rate / learning_rate, 0, 1) if use_clip else rate)

@@ -24,8 +24,7 @@ def _keras(var: Tensor, accum: Tensor, descent: Tensor, momentum: Scalar, nester
 @operator(outputs="var", products=on("950 A3 A2 310P 910"), strict=CANCELS, domain={"alpha": RATE})
 def apply_gradient_descent(var: Tensor, alpha: Scalar, delta: Tensor, *, use_locking: bool = False) -> Tensor:
     """var -= alpha * delta"""
-    result: Tensor = var - delta * alpha
-    return result
+    return var - delta * alpha
 
 
 @operator(outputs="var accum", products=on("950 A3 A2 310P 910"), strict=CANCELS, domain=_DOMAIN)

@@ -12,8 +12,7 @@ _FTRL_DOMAIN = _DOMAIN | {"lr_power": (-1, -0.25)}
 
 
 def _excess(x: Tensor, over: Tensor) -> Tensor:
-    result: Tensor = np.maximum(np.abs(x) - over, 0)
-    return result
+    return np.maximum(np.abs(x) - over, 0)
 
 
 @operator(
@@ -32,8 +31,7 @@ def apply_proximal_gradient_descent(
     The sign is exact, where the kernel's falls short of 1 for |p| < 1e-30. NaN gives NaN.
     """
     moved = var - delta * alpha
-    result: Tensor = np.sign(moved) * _excess(moved, alpha * l1) / (1 + alpha * l2)
-    return result
+    return np.sign(moved) * _excess(moved, alpha * l1) / (1 + alpha * l2)
 
 
 @operator(

@@ -104,7 +104,7 @@ def squared_relu(x: Tensor) -> Tensor:
 
     NaN gives NaN.
     """
-    rectified: Tensor = np.maximum(x, 0)
+    rectified = np.maximum(x, 0)
     return rectified * rectified
 
 

@@ -102,8 +102,7 @@ def softsign(x: Tensor) -> Tensor:
     Infinite x gives NaN. The result is rounded once; the kernel also rounds the denominator to 16 bits, which
     `strict` allows for.
     """
-    result: Tensor = x / (1 + np.abs(x))
-    return result
+    return x / (1 + np.abs(x))
 
 
 @operator(outputs="output", products=on("950 A3 A2", empty=False), strict=fading("gradients"), kinks={"features": [0]})
@@ -112,5 +111,5 @@ def softsign_grad(gradients: Tensor, features: Tensor) -> Tensor:
 
     The square does not overflow, as the kernel's does above 1.8e19.
     """
-    denominator: Tensor = 1 + np.abs(features)
+    denominator = 1 + np.abs(features)
     return gradients / (denominator * denominator)

@@ -14,8 +14,7 @@ _BETAS = [{"beta": 2.5, "threshold": 3.0}, {"beta": -0.5}]
 
 
 def _softplus(x: Tensor) -> Tensor:
-    result: Tensor = np.maximum(x, 0) + log1p(exp(-np.abs(x)))
-    return result
+    return np.maximum(x, 0) + log1p(exp(-np.abs(x)))
 
 
 def _tanh_of_softplus(x: Tensor) -> Tensor:
@@ -36,7 +35,7 @@ def softplus(x: Tensor) -> Tensor:
 
 @softplus.device
 def _softplus_by_halves(x: Tensor) -> Tensor:
-    positive: Tensor = np.maximum(x, 0)
+    positive = np.maximum(x, 0)
     return log(1 + exp(-positive)) + positive + log(1 + exp(np.minimum(x, 0))) - math.log(2)
 
 
@@ -53,8 +52,7 @@ def bnll(x: Tensor) -> Tensor:
 @bnll.device
 def _bnll_with_cutoff(x: Tensor) -> Tensor:
     t = exp(-np.abs(x))
-    result: Tensor = np.maximum(x, 0) + where(np.abs(x) > 10, t, log(1 + t))
-    return result
+    return np.maximum(x, 0) + where(np.abs(x) > 10, t, log(1 + t))
 
 
 @operator(outputs="backprops", shapes=BROADCAST, products=on("950 A3 A2 310P 910"), strict=fading("gradients"))
