@@ -177,6 +177,8 @@ def _followed_leader(var, linear, gradient_terms, lr, l1, l2, grown, accum, expo
         return ANY, ANY
     new_power, old_power = grown**exponent, accum**exponent
     linear = total(linear, *gradient_terms, -(total(new_power, -old_power) * var / lr))
+    if l1 < 0 and at_pole(linear, *gradient_terms):  # a negative l1 makes var jump where linear crosses 0
+        return ANY, linear
     if not abs(linear) > l1:
         return ZERO, linear
     return total(sign(linear) * l1, -linear) / total(new_power / lr, 2 * l2), linear
