@@ -137,18 +137,23 @@ def speed_row(table):
     return "| " + " | ".join(map(str, [*cells, f"{min(theirs) / min(ours):.1f}x", f"{GOAL}x"])) + " |"
 
 
-def peak_mib(*arguments):
-    done = subprocess.run([sys.executable, "-c", MEASURED, *map(str, arguments)], capture_output=True, check=True)
+def peak_mib(status, *arguments):
+    done = subprocess.run([sys.executable, "-c", MEASURED, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode != status:
+        raise RuntimeError(done.stdout + done.stderr)
     return int(done.stdout.split()[-1]) / 1024
 
 
 def large_case_peaks(folder, elements=LARGE_ELEMENTS):
-    """Peak resident MiB of gen and of check, on a float32 hypot whose rounded golden stands in for the device."""
+    """Peak resident MiB on a float32 hypot. The rounded golden stands in for a right device, an input for a wrong."""
     table, out = folder / "large.csv", folder / "large"
     table.write_text(HEADER + row("large", "hypot", ((elements,), (elements,)), "float32", ((-2, 2),)))
-    writing = peak_mib("gen", table, "--out", out, "--standard", "binary")
-    os.link(next(out.glob("large/golden_0_*")), out / "large/output_0_float32.bin")
-    return writing, peak_mib("check", out, "--standard", "strict")
+    peaks = {"`gen`": peak_mib(0, "gen", table, "--out", out, "--standard", "binary")}
+    for label, stand_in, status in (("`check`, passing", "golden_0", 0), ("`check`, failing", "input_0", 1)):
+        os.link(next(out.glob(f"large/{stand_in}_*")), output := out / "large/output_0_float32.bin")
+        peaks[label] = peak_mib(status, "check", out, "--standard", "strict")
+        output.unlink()
+    return peaks
 
 
 def main(*tables):
@@ -159,8 +164,8 @@ def main(*tables):
             print(speed_row(Path(table)), flush=True)
         print(f"\n| one float32 hypot case of {LARGE_ELEMENTS >> 20} Mi elements | peak resident MiB | goal |")
         print("|---|--:|--:|")
-        for command, peak in zip(("gen", "check"), large_case_peaks(Path(scratch)), strict=True):
-            print(f"| `{command}` | {peak:.0f} | {MEMORY_GOAL_MIB} |")
+        for command, peak in large_case_peaks(Path(scratch)).items():
+            print(f"| {command} | {peak:.0f} | {MEMORY_GOAL_MIB} |")
 
 
 if __name__ == "__main__":

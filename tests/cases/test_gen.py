@@ -215,6 +215,6 @@ def test_memory_does_not_grow_with_the_case(tmp_path):
     from benchmarks.cases import large_case_peaks
 
     try:
-        assert max(large_case_peaks(tmp_path, elements=64 << 20)) < 250  # of 768 MiB of files
+        assert max(large_case_peaks(tmp_path, elements=64 << 20).values()) < 250  # of 768 MiB of files
     finally:
         shutil.rmtree(tmp_path / "large")

@@ -7,12 +7,14 @@ from typing import NamedTuple, TypeAlias
 
 from opgolden.cases.drawing import slots_of
 from opgolden.cases.manifest import Entry, checksum_of
-from opgolden.cases.mapped import Pages, mapped
 from opgolden.cases.model import Case
+from opgolden.cases.replay import mapped
+from opgolden.engine.threads import BLOCK
 from opgolden.errors import InvalidInput, NotFound, OpgoldenError, TooLarge, UnreadableInput, one_of
 from opgolden.judge.report import Report
 from opgolden.judge.standards import PARAMETERS, Standard
 from opgolden.tensors.dtypes import Array, TensorSpec, parse_dtype
+from opgolden.tensors.pages import Pages
 
 Tensors: TypeAlias = Mapping[str, Array]
 # (case, inputs, actual, standard, benchmark, progress)
@@ -132,10 +134,10 @@ def _report(
     verify: Verify,
     progress: Callable[[], None],
 ) -> Report:
-    pages = Pages([*inputs.values(), *actual.values(), *(benchmark or {}).values()])
+    pages = Pages([*inputs.values(), *actual.values(), *(benchmark or {}).values()], BLOCK)
 
     def block_done() -> None:
-        pages.read()
+        pages.block_read()
         progress()
 
     standards = {name: _with_row_tolerances(standard, case, name) for name in actual}

@@ -2,12 +2,15 @@
 
 import hashlib
 import re
+from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from opgolden.cases.drawing import plan_of, slots_of
 from opgolden.cases.model import Case, CaseOutput, Slots
+from opgolden.errors import InvalidInput
 from opgolden.judge.standards import Standard
-from opgolden.tensors.dtypes import F32, F64, HALVES, TensorSpec, is_float
+from opgolden.tensors.dtypes import F32, F64, HALVES, Array, TensorSpec, is_float, spec_of
+from opgolden.tensors.files import load_tensor
 
 FileFormat: TypeAlias = Literal["bin", "npy"]
 
@@ -45,6 +48,16 @@ def directory_name(case_name: str) -> str:
     if safe == case_name and len(safe) <= 120:
         return safe
     return f"{safe[:96]}-{hashlib.sha256(case_name.encode()).hexdigest()[:12]}"
+
+
+def mapped(path: Path, spec: TensorSpec) -> Array:
+    """The file as this tensor, or an error: nothing is cast or broadcast to fit."""
+    if path.suffix == ".bin":
+        return load_tensor(path, path.name, spec.dtype, spec.shape)
+    array = load_tensor(path, path.name, spec.dtype)
+    if array.shape not in (spec.shape, spec.shape or (1,)):  # TTK stores rank 0 with the shape (1,)
+        raise InvalidInput("shape_mismatch", path.name, f"must be {spec}; got {spec_of(array)}")
+    return array.reshape(spec.shape)
 
 
 def spelled_out(case: Case) -> Case:

@@ -12,9 +12,8 @@ import numpy as np
 from xxhash import xxh3_128
 
 from opgolden.cases.drawing import Drawer, plan_of
-from opgolden.cases.mapped import Pages, mapped
 from opgolden.cases.model import Case
-from opgolden.cases.replay import DataFile, Layout
+from opgolden.cases.replay import DataFile, Layout, mapped
 from opgolden.engine.evaluator import evaluate
 from opgolden.engine.reader import Reader
 from opgolden.engine.threads import BLOCK
@@ -22,6 +21,7 @@ from opgolden.errors import InvalidInput
 from opgolden.operators.call import Call, Plan
 from opgolden.tensors.dtypes import U8, Array, TensorSpec
 from opgolden.tensors.npy import npy_header
+from opgolden.tensors.pages import Pages
 
 Wrote: TypeAlias = Callable[[int], None]  # told of every so many bytes; it may raise to cancel
 
@@ -96,14 +96,15 @@ def _chunks(
         name: Reader(earlier[name].reshape(to), plan.shape) for name, to in plan.aligned.items() if name in earlier
     }
     scalars = {name: array for name, array in earlier.items() if name not in readers}
-    pages, flat = Pages(earlier.values()), plan
+    sources: dict[str, Drawer | Reader] = {**along, **readers}
+    pages, flat = Pages(earlier.values(), size), plan
     for start in range(0, plan.size, size):
         stop = min(start + size, plan.size)
         if flat.shape != (stop - start,) or flat is plan:
             flat = replace(plan, aligned=dict.fromkeys(plan.aligned, (stop - start,)), shape=(stop - start,))
-        inputs = {name: source.read(start, stop) for name, source in (*along.items(), *readers.items())}
+        inputs = {name: source.read(start, stop) for name, source in sources.items()}
         yield inputs, evaluate(Call(flat, inputs | scalars))
-        pages.read(-(-size // BLOCK))
+        pages.block_read()
 
 
 def write_given(
