@@ -13,7 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from opgolden import __version__
 from opgolden.judge.error_grid import grid_of
-from opgolden.judge.report import Number, OutputReport, Report, Value
+from opgolden.judge.report import Number, OutputReport, Report
+from opgolden.judge.text import metric_value, stored_number
 
 # A full report is up to 60 kB an output. Past this many, a failure keeps its findings and its worst element.
 FULL_REPORTS = 100
@@ -118,12 +119,6 @@ def _figure(number: Number | str, digits: int = 4) -> str:
     return f"{number:,}" if isinstance(number, int) else f"{number:.{digits}g}"
 
 
-def _stored(stored: Value) -> str:
-    """With enough digits to tell it from its neighbours in its own dtype."""
-    digits = {4: 5, 8: 9}.get(len(stored.bits.removeprefix("0x")))
-    return f"{stored.value:.{digits}g}" if digits and isinstance(stored.value, float) else str(stored.value)
-
-
 def _percent(part: int, whole: int) -> str:
     share = 100 * part / whole if whole else 0
     return ">99.9%" if 99.9 < share < 100 else "<0.001%" if 0 < share < 0.001 else f"{share:.3g}%"
@@ -134,4 +129,11 @@ def _bar_length(count: int, most: int) -> str:
     return f"{100 * math.log1p(count) / math.log1p(most):.1f}%" if count else "0"
 
 
-_templates.filters.update(figure=_figure, stored=_stored, percent=_percent, bar_length=_bar_length, grid=grid_of)
+_templates.filters.update(
+    figure=_figure,
+    stored=stored_number,
+    metric_value=metric_value,
+    percent=_percent,
+    bar_length=_bar_length,
+    grid=grid_of,
+)
