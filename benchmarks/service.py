@@ -39,7 +39,8 @@ class Connection:
         self.socket.sendall(self._request)
 
     def receive(self):
-        assert (length := self.socket.recv_into(self._space))
+        length = self.socket.recv_into(self._space)
+        assert length, "the server closed the connection"
         self._parser.feed_data(self._space[:length])
 
     def __call__(self):

@@ -87,7 +87,7 @@ def report(seconds=120):
         before, waits = resident_mib(pid), prober.submit(probe, port, seconds)
         outcomes = sum(clients.map(lambda seed: keep_sending(port, requests, seconds, seed), range(32)), Counter())
         time.sleep(5)
-        memory = f"{before:.0f} MiB before, {peak_mib(pid):,.0f} at its peak of {CAP_MIB:,}, and {resident_mib(pid):.0f} after"
+        memory = f"{before:.0f} MiB before, {peak_mib(pid):,.0f} at its peak and {resident_mib(pid):.0f} after"
     columns = sorted({outcome for _, outcome in outcomes})
     rows = [[kind, *(outcomes[kind, each] or "" for each in columns)] for kind in requests]
     slowest = f"`/healthz` answered within {ms(np.percentile(waits.result(), 99))} ms at the 99th percentile"

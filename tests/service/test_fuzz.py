@@ -21,7 +21,7 @@ from tests.wire import as_json, npy, npz
 ROUNDS = int(os.environ.get("OPGOLDEN_FUZZ_ROUNDS", 200))
 WORDS = [
     *(bytes([mark]) for mark in b'[]{}(),:"\\ -.0e\0\xff\n'),
-    *b"null true NaN -Infinity 1e999 99999999999999999999 [[[[ \\ud800 [] {} \xff\xff\xff\x7f dtype shape attrs.".split(),
+    *b"null true NaN -Infinity 1e999 99999999999999999999 [[[[ \\ud800 [] {} \xff\xff\xff\x7f dtype shape".split(),
 ]
 TENSORS = {
     "var": np.float16([[1, 2]]),

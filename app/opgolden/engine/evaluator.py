@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from opgolden.engine import threads
-from opgolden.engine.reader import Reader
+from opgolden.engine.reader import Reader, flattened
+from opgolden.engine.tiles import Tiling, tiling_for
 from opgolden.operators.call import Call, Plan
 from opgolden.operators.declaration import OUTPUT_DTYPE, call_by_name
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
-from opgolden.tensors.dtypes import F32, F64, HALVES, U16, Array, DType, is_float
+from opgolden.tensors.dtypes import F32, F64, HALVES, U16, Array, DType, bits_of, is_float
 from opgolden.tensors.rounding import round_into, rounded, widen
 
 _TABLE_SIZE = 1 << 16
@@ -68,12 +69,18 @@ class Inputs:
             if name not in plan.aligned
         }
 
+    def read(self, start: int, stop: int) -> dict[str, Array]:
+        return {name: reader.read(start, stop) for name, reader in self.readers.items()}
+
     def widened(self, start: int, stop: int, working: DType) -> dict[str, Any]:
+        return self.widen(self.read(start, stop), working)
+
+    def widen(self, blocks: Mapping[str, Array], working: DType) -> dict[str, Any]:
         """Flat blocks, and numpy scalars for the one-element inputs. Callers hold `ieee_arithmetic`."""
-        block: dict[str, Any] = {name: widen(each.read(start, stop), working) for name, each in self.readers.items()}
+        wide: dict[str, Any] = {name: widen(block, working) for name, block in blocks.items()}
         for name, scalar in self.scalars.items():
-            block[name] = widen(scalar, working)[0]
-        return block
+            wide[name] = widen(scalar, working)[0]
+        return wide
 
 
 def device_dtype(plan: Plan) -> DType:
@@ -99,7 +106,7 @@ class Evaluator:
     """Fills any flat range of a call's outputs."""
 
     def __init__(self, call: Call) -> None:
-        self.plan = call.plan
+        self._call = call
         self._inputs = Inputs(call)
         self._formula = _formula_for(call.plan)
         self._tables = _tables_for(call.plan) if _suits_a_table(call.plan) else None
@@ -107,28 +114,54 @@ class Evaluator:
     def fill(self, start: int, outputs: Sequence[Array]) -> None:
         """Write the elements from `start` on into `outputs`, flat arrays of one length in the plan's order."""
         size = len(outputs[0])
+
+        def fill_block(first: int, last: int) -> None:
+            self._compute(self._inputs.read(start + first, start + last), [out[first:last] for out in outputs])
+
         if size > threads.BLOCK:
-            threads.map_blocks(lambda a, b: self._fill_block(start + a, [out[a:b] for out in outputs]), 0, size)
+            threads.map_blocks(fill_block, 0, size, self._block_size())
         elif size:
             with ieee_arithmetic():
-                self._fill_block(start, outputs)
+                self._compute(self._inputs.read(start, start + size), outputs)
 
-    def _fill_block(self, start: int, outputs: Sequence[Array]) -> None:
-        size = len(outputs[0])
+    def fill_whole(self, outputs: Sequence[Array]) -> None:
+        """With all of each output at hand, the order is free to suit the inputs."""
+        plan, inputs = self._call
+        if plan.size > threads.BLOCK:
+            views = {name: np.broadcast_to(inputs[name].reshape(to), plan.shape) for name, to in plan.aligned.items()}
+            if tiling := tiling_for(plan.shape, list(views.values())):
+                threads.map_blocks(lambda tile, _: self._fill_tile(tiling, tile, views, outputs), 0, tiling.count, 1)
+                return
+        self.fill(0, [out.reshape(-1) for out in outputs])
+
+    def _fill_tile(self, tiling: Tiling, tile: int, inputs: Mapping[str, Array], outputs: Sequence[Array]) -> None:
+        places = [tiling.part(out, tile) for out in outputs]
+        results = [np.empty(place.size, place.dtype) for place in places]
+        self._compute({name: flattened(tiling.part(view, tile)) for name, view in inputs.items()}, results)
+        for place, result in zip(places, results, strict=True):
+            bits_of(place)[...] = bits_of(result).reshape(place.shape)
+
+    def _compute(self, blocks: Mapping[str, Array], outputs: Sequence[Array]) -> None:
         if self._tables is not None:
-            (reader,) = self._inputs.readers.values()
-            codes = reader.read(start, start + size).view(U16)
+            (codes,) = blocks.values()
             for table, out in zip(self._tables, outputs, strict=True):
-                table.take(codes, out=out, mode="wrap")
+                table.take(codes.view(U16), out=out, mode="wrap")
             return
-        results = self._formula(self._inputs.widened(start, start + size, self._formula.working), size)
+        results = self._formula(self._inputs.widen(blocks, self._formula.working), len(outputs[0]))
         for values, out in zip(results.values(), outputs, strict=True):
             round_into(out, values)
+
+    def _block_size(self) -> int:
+        """Narrow values leave room in the cache for more, and Python's cost per block is then spread thinner."""
+        plan = self._call.plan
+        dtypes = [*(spec.dtype for spec in plan.inputs.values()), *plan.outputs.values()]
+        widest = max((self._formula.working if is_float(dtype) else dtype).itemsize for dtype in dtypes)
+        return threads.BLOCK * 8 // widest
 
 
 def evaluate(call: Call) -> dict[str, Array]:
     outputs = {name: np.empty(call.plan.shape, dtype) for name, dtype in call.plan.outputs.items()}
-    Evaluator(call).fill(0, [out.reshape(-1) for out in outputs.values()])
+    Evaluator(call).fill_whole(list(outputs.values()))
     return outputs
 
 

@@ -24,7 +24,17 @@ class Reader:
         else:
             values = np.empty(stop - start, self.dtype)
             _copy_range(self._bits, start, bits_of(values))
-        return values.view(U8) != 0 if self.dtype == BOOL else values  # a dump may hold bytes other than 0 and 1
+        return _canonical(values)
+
+
+def flattened(array: Array) -> Array:
+    """All that a `Reader` would read."""
+    bits = bits_of(array)
+    return _canonical(np.ascontiguousarray(bits, bits.dtype.newbyteorder("=")).reshape(-1).view(dtype_of(array)))
+
+
+def _canonical(values: Array) -> Array:
+    return values.view(U8) != 0 if values.dtype == BOOL else values  # a dump may hold bytes other than 0 and 1
 
 
 def _fewest_axes(view: Array) -> Array:
@@ -57,4 +67,10 @@ def _copy_range(source: Array, start: int, out: Array) -> None:
 
 
 def _copy_box(source: Array, out: Array) -> None:
-    out[...] = source
+    if source.shape[-1] <= 4:  # numpy's innermost loop would be too short to pay for its start
+        longest = source.shape.index(max(source.shape))
+        np.positive(source.swapaxes(longest, -1), out=out.swapaxes(longest, -1), order="C")
+    elif source.strides[-1] % 512 == 0 and 0 not in source.strides:
+        out[...] = source.copy(order="K")  # at this stride, neighbours evict each other from the cache
+    else:
+        out[...] = source
