@@ -217,7 +217,7 @@ BROKEN = {
         _kernel(DOCUMENTED.get, write=lambda result, dtype: result.astype(F16).astype(dtype)),
         ("float16_intermediates",),
     ),
-    "every step in float16": Broken(_kernel(NAIVE.get, F16), ("float16_intermediates", "overflow", "underflow")),
+    "every step in float16": Broken(_kernel(NAIVE.get, F16), ("float16_intermediates",)),
     "subnormals flushed": Broken(
         _kernel(DOCUMENTED.get, read=_flush, write=lambda result, dtype: _flush(result.astype(dtype))),
         ("subnormals_flushed",),

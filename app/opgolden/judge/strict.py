@@ -39,7 +39,7 @@ def flushed(batch: Batch) -> Batch:
 
 @dataclass(frozen=True)
 class _Bound:
-    """|a - g| <= ulps * ulp(g) + relative * |g| + absolute + floor * |floor_times| + gain * spread"""
+    """|a - g| <= ulps * ulp(min(|a|, |g|)) + relative * |g| + absolute + floor * |floor_times| + gain * spread"""
 
     ulps: float
     relative: float
@@ -149,6 +149,7 @@ def _excess(block: Block, bound: _Bound) -> Array:
     """How far each error is past the bound, less its spread term. NaN or inf where nothing can excuse it."""
     format, golden = FORMATS[block.dtype], block.golden
     excess = format.binade(golden)
+    np.minimum(excess, format.binade(block.values), out=excess)  # just under a power of two, the steps are half as long
     excess *= -bound.ulps * format.epsilon
     excess += block.errors(unrounded=True).absolute if block.finite is None else np.abs(block.values - golden)
     if block.clashes is not None:

@@ -83,7 +83,7 @@ def _narrow_noise(evidence: Evidence) -> str | None:
     too_high = relative[usable] > 0
     for key in (sample.golden, *evidence.tensors.values()):
         in_order = too_high[key[usable].argsort()]
-        if count_of(in_order[1:] != in_order[:-1]) < 0.3 * len(in_order):
+        if count_of(in_order[1:] != in_order[:-1]) < 0.15 * len(in_order):
             return None
     for narrow in (F16, BF16) if sample.dtype in (F32, BF16) else (F16,):
         epsilon = FORMATS[narrow].epsilon
@@ -131,7 +131,8 @@ def special_values(evidence: Evidence) -> Iterator[Finding]:
             left &= ~marks[what]
             special |= marks[what]
             named.append(what)
-    by_chance = evidence.share(special) ** evidence.wrong_count > 0.75
+    share = evidence.share(special)
+    by_chance = share**evidence.wrong_count > 0.75 or evidence.share(special & evidence.wrong) < share / 5
     if not np.count_nonzero(left) and not by_chance:
         where = ", or ".join(named[:6]) + ", and the like" * (len(named) > 6)
         cause = f"Ordinary values are right; the mismatches are where {where}."

@@ -16,6 +16,7 @@ from opgolden.tensors.dtypes import Array, Shape
 _CHANCE = 0.01  # of scattered mismatches falling into the pattern
 _DENSE = 0.25  # of a faulty stretch is wrong, at least: the rest may be right by luck, as zeros are under a ReLU
 _MOST = 0.9  # of the tensor or of a period: a fault that covers more is not in one place
+_MOST_CORES = 64
 _DATA_BLOCK = 32  # bytes, the unit in which an Ascend core copies data
 
 
@@ -49,12 +50,15 @@ def tiling_fault(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _is_tail(count: int, span: int, tail: int, size: int) -> bool:
-    reaches_the_end = tail - span <= 16 * (span - count) / count  # a gap that its own holes make likely
+    luck = (span - count + 1) / (span + 1)  # of an element of the stretch being right all the same
+    reaches_the_end = luck ** (tail - span) >= _CHANCE / 10
     return reaches_the_end and count >= _DENSE * tail and tail <= _MOST * size and (tail / size) ** count <= _CHANCE
 
 
 def _period(found: Whereabouts, count: int, shape: Shape) -> _Period | None:
     size, starts, ends = math.prod(shape), found.edges[0::2], found.edges[1::2] - 1
+    if count > _MOST * size or found.last - found.first < size / 2:
+        return None
     positions = np.unique(np.concatenate([found.sample, starts, ends, [found.last]]))
     periods = []
     for length in _likely_lengths(starts, ends, shape):
@@ -64,13 +68,11 @@ def _period(found: Whereabouts, count: int, shape: Shape) -> _Period | None:
         gaps = np.append(offsets[1:], offsets[0] + length) - offsets
         widest = int(gaps.argmax())
         width, repeats = length - int(gaps[widest]) + 1, size / length
-        hit = len(np.unique(positions // length))
         # Two of the positions may have suggested the length, so they prove nothing.
         chance = len(positions) * (width / length) ** (len(positions) - 2)
         # The sample may be in step with a length by accident; the count of all mismatches is not.
         plausible = _DENSE * width * repeats <= count <= width * math.ceil(repeats)
-        clear_gap = width <= _MOST * length and found.last - found.first >= size / 2
-        if plausible and clear_gap and hit >= 2 and chance <= _CHANCE / 100:
+        if plausible and width <= _MOST * length and chance <= _CHANCE / 100:
             periods.append(_Period(width / length, length, int(offsets[(widest + 1) % len(offsets)]), width))
     # A multiple of the period covers as much or more, but for a sample that misses a few offsets.
     best = min(periods, default=None)
@@ -78,8 +80,11 @@ def _period(found: Whereabouts, count: int, shape: Shape) -> _Period | None:
 
 
 def _likely_lengths(starts: Array, ends: Array, shape: Shape) -> set[int]:
-    """The rows' lengths, and the usual distances between runs: all of them, and those that follow a long gap."""
+    """Rows, long tiles, a core's share, and the usual distances between runs: all, and those after a long gap."""
+    size = math.prod(shape)
     lengths = {math.prod(shape[axis:]) for axis in range(1, len(shape))}
+    lengths |= {2**power for power in range(10, size.bit_length())}
+    lengths |= {size // cores for cores in range(2, _MOST_CORES + 1) if size % cores == 0}
     if len(starts) > 1:
         gaps = starts[1:] - ends[:-1]
         for marks in (starts, np.append(starts[0], starts[1:][gaps > gaps.max() / 2])):
