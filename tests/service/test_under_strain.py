@@ -140,7 +140,7 @@ def test_records_name_the_request_and_hold_nothing_of_the_callers(tight, http):
     http.get("/private-987654")
     assert reply.headers["x-opgolden-version"] == opgolden.__version__
     metrics, log = http.get("/metrics").text, tight.log.read_text()
-    (line,) = [json.loads(line) for line in log.splitlines() if reply.headers["x-request-id"] in line]
+    (line,) = [json.loads(line) for line in log.splitlines() if f'"{reply.headers["x-request-id"]}"' in line]
     assert (line["route"], line["op"], line["status"], line["code"]) == ("run", "hypot", 422, "unknown_key")
     assert 'opgolden_requests_total{route="run",status="422"}' in metrics
     assert not re.search("private|sesame", log + metrics)

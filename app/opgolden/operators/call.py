@@ -17,7 +17,7 @@ from opgolden.operators.dtype_rules import dtype_for_bare, matching_rows
 from opgolden.operators.rehearsal import rehearse
 from opgolden.operators.shape_rules import broadcast, shape_mismatch
 from opgolden.tensors.dtypes import Array, DType, Shape, TensorSpec, checked_shape, dtype_of, is_float, parse_dtype
-from opgolden.tensors.values import Untyped, as_tensor
+from opgolden.tensors.values import Untyped, as_tensor, typed
 
 MAX_LIST_LENGTH = 256
 _MEMBER = re.compile(r"0|[1-9][0-9]{0,5}")
@@ -113,14 +113,22 @@ def named_inputs(operator: Operator, positional: Sequence[Any], named: Mapping[s
 def bind(operator: Operator, tensors: Mapping[str, Array | Untyped], options: Options = DEFAULT_OPTIONS) -> Call:
     arrays = {name: tensor for name, tensor in tensors.items() if isinstance(tensor, np.ndarray)}
     if len(arrays) < len(tensors):
-        names = _in_signature_order(operator, tuple(tensors))
-        rows = matching_rows(operator.rows, {n: dtype_of(arrays[n], f"inputs.{n}") for n in names if n in arrays})
-        for name in names:
-            if callable(bare := tensors[name]):
-                arrays[name] = bare(dtype_for_bare(rows, name))
-                rows = matching_rows(rows, {name: arrays[name].dtype})
+        known = tuple((name, dtype_of(arrays[name], f"inputs.{name}") if name in arrays else None) for name in tensors)
+        arrays |= {name: typed(tensors[name], dtype) for name, dtype in _dtypes_for_bare(operator, known)}
     specs = {name: TensorSpec(dtype_of(array, f"inputs.{name}"), array.shape) for name, array in arrays.items()}
     return Call(plan(operator, specs, options), arrays)
+
+
+@lru_cache(maxsize=256)
+def _dtypes_for_bare(operator: Operator, given: tuple[tuple[str, DType | None], ...]) -> list[tuple[str, DType]]:
+    known = {name: dtype for name, dtype in given if dtype is not None}
+    names = _in_signature_order(operator, tuple(dict(given)))
+    rows, chosen = matching_rows(operator.rows, {name: known[name] for name in names if name in known}), []
+    for name in names:
+        if name not in known:
+            chosen.append((name, dtype := dtype_for_bare(rows, name)))
+            rows = matching_rows(rows, {name: dtype})
+    return chosen
 
 
 def plan(operator: Operator, inputs: Mapping[str, TensorSpec], options: Options = DEFAULT_OPTIONS) -> Plan:

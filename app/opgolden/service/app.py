@@ -46,7 +46,18 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
         return JSONResponse(await asyncio.to_thread(document))
 
-    app = FastAPI(title="opgolden", version=__version__, lifespan=lifespan, openapi_url=None, redirect_slashes=False)
+    app = FastAPI(
+        title="opgolden",
+        version=__version__,
+        lifespan=lifespan,
+        openapi_url=None,
+        redirect_slashes=False,
+        telemetry={
+            "tracing": False,
+            "metrics": False,
+            "logs": False,
+        },  # ours are in `Records`, and hold no caller's data
+    )
     for method, path, endpoint in [
         ("POST", "/v1/operators/{op}/run", routes.run),
         ("POST", "/v1/operators/{op}/verify", routes.verify),

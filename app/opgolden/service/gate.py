@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import itertools
 import re
 import secrets
 import traceback
@@ -28,6 +29,8 @@ _DRAIN_SECONDS = 10
 class Gate:
     def __init__(self, app: ASGIApp, capacity: Capacity, records: Records) -> None:
         self._app, self._capacity, self._records = app, capacity, records
+        prefix = secrets.token_hex(4)
+        self._ids = (f"{prefix}-{number}" for number in itertools.count(1))
         self._key = capacity.settings.api_key and capacity.settings.api_key.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,7 +38,7 @@ class Gate:
             return await self._app(scope, receive, send)
         exchange = scope["opgolden.exchange"] = Exchange(self._capacity, scope, receive)
         offered_id = exchange.headers.get(b"x-request-id", b"")
-        outcome = Outcome(offered_id.decode() if _REQUEST_ID.fullmatch(offered_id) else secrets.token_hex(8))
+        outcome = Outcome(offered_id.decode() if _REQUEST_ID.fullmatch(offered_id) else next(self._ids))
 
         async def send_and_note(message: Message) -> None:
             if message["type"] == "http.response.start":

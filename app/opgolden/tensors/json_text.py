@@ -12,7 +12,7 @@ from opgolden.errors import InvalidInput, OpgoldenError, TooLarge, UnreadableInp
 
 DEFAULT_DEPTH = 16
 MOST_VALUES = 200_000  # outside long lists; each becomes a Python object
-_LONG = 256
+_LONG = 768
 _AT_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\[")
 _AFTER_KEY = re.compile(rb':(?<!"shape":)\s*+\[')
 _STAND_IN = secrets.token_hex(8)  # a key that no document has
@@ -32,7 +32,7 @@ class LongList:
 
 
 def loads_keeping_long_lists(text: bytes, field: str, max_depth: int = DEFAULT_DEPTH) -> Any:
-    lists = _long_lists(text)
+    lists = _long_lists(text) if len(text) > _LONG else []
     pieces, kept_from = [], 0
     for at, each in enumerate(lists):
         pieces += [text[kept_from : each.start], f'{{"{_STAND_IN}":{at}}}'.encode()]
