@@ -1,9 +1,7 @@
-"""`gen` against a numpy and torch script, and the memory of a large case: `python -m benchmarks.cases [TABLE...]`."""
+"""`gen` against a numpy and torch script, and the memory of a large case: `python -m benchmarks cases[:TABLE,...]`."""
 
 import io
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from contextlib import redirect_stderr, redirect_stdout
@@ -11,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measure import MI, count, ms, own_peak_mib, table, times
 from opgolden import cli
 from opgolden.cases.distributions import inner_bounds
 from opgolden.cases.drawing import plan_of
@@ -18,26 +17,17 @@ from opgolden.cases.importing import read_case_file
 from opgolden.cases.model import DEFAULT_RANGE, from_json_number
 from opgolden.cases.replay import layout_of, spelled_out
 from opgolden.judge.standards import STRICT
-from opgolden.tensors.dtypes import BF16, is_float
+from opgolden.tensors.dtypes import is_float
 
 GOAL = 3
-LARGE_ELEMENTS = 512 << 20
+LARGE_ELEMENTS = 512 * MI
 MEMORY_GOAL_MIB = 500
 ROUNDS = 3
 
 HEADER = "testcase_name,op_name,input_shapes,input_dtypes,output_shapes,output_dtypes,input_data_ranges\n"
-# Percentiles 5, 15, ... 95 and 98 of the sizes in public TTK tables, roughly: half are small, and a few hold the bytes.
+# As in public TTK tables, the median case has about 16 Ki elements, and a few large ones hold most of the bytes.
 SHAPES = [(7,), (3, 21), (16, 33), (2, 8, 129), (96, 112), (8, 64, 65), (3, 197, 256), (4, 512, 384), (2048, 1025)]
 SHAPES += [(8, 1024, 1031), (16, 2048, 1024)]
-
-# A child's own peak, which `getrusage` would mix with its parent's.
-MEASURED = """
-import sys
-from opgolden.cli import main
-status = main(sys.argv[1:])
-print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
-sys.exit(status)
-"""
 
 
 def row(name, op, shapes, dtype, ranges):
@@ -71,14 +61,11 @@ def drawn_with_numpy(rng, how):
     return np.asarray(rng.integers(low, high, shape, dtype, endpoint=True))
 
 
-def torch_script(cases, peers, out):
+def torch_script(cases, out):
     """Writes the files that gen does, less checksums and forced values. Returns how many cases torch refused."""
-    import torch
+    import torch  # not at the top: a test measures memory without it
 
-    def widened(array):
-        tensor = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16) if array.dtype == BF16 else None
-        tensor = torch.from_numpy(array) if tensor is None else tensor
-        return tensor.double() if tensor.is_floating_point() else tensor
+    from benchmarks.workloads import as_torch, peer_outputs
 
     refused = 0
     for number, case in enumerate(cases):
@@ -89,28 +76,22 @@ def torch_script(cases, peers, out):
             if file.tensor:
                 array = drawn_with_numpy(rng, case.inputs[file.tensor])
                 array.tofile(folder / file.name)
-                tensors[file.tensor] = widened(array).reshape(plan.aligned.get(file.tensor, ()))
-        arguments = [
-            [tensor for name, tensor in tensors.items() if name.startswith(f"{port.name}.")]
-            if port.kind == "list"
-            else tensors.get(port.name)
-            for port in plan.operator.inputs
-        ]
+                tensor = as_torch(array).reshape(plan.aligned.get(file.tensor, ()))
+                tensors[file.tensor] = tensor.double() if tensor.is_floating_point() else tensor
         try:
-            results = peers[plan.operator.name](*arguments, **plan.attrs)
+            named = peer_outputs(plan, tensors)
         except RuntimeError:  # an integer divided by zero, or a dtype that torch cannot compute in
             refused += 1
             continue
-        named = dict(zip(plan.operator.outputs, results if isinstance(results, tuple) else [results], strict=True))
         for file in layout.goldens:
             if file.tensor:
                 named[file.tensor].to(getattr(torch, file.spec.dtype.name)).numpy().tofile(folder / file.name)
     return refused
 
 
-def gen(table, out):
+def gen(source, out):
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
-        if cli.main(["gen", str(table), "--out", str(out)]):
+        if cli.main(["gen", str(source), "--out", str(out)]):
             raise RuntimeError(errors.getvalue())
 
 
@@ -121,34 +102,24 @@ def timed(write):
         return time.perf_counter() - started, result
 
 
-def speed_row(table):
-    from benchmarks.torch_peers import every_peer
-
-    peers = every_peer()
-    cases = [spelled_out(case) for case in read_case_file(table.read_bytes()).cases]
+def speed_row(source):
+    cases = [spelled_out(case) for case in read_case_file(source.read_bytes()).cases]
     nbytes = sum(layout_of(case, "bin", STRICT).nbytes for case in cases)
-    ours, theirs = [], []
-    for _ in range(ROUNDS):
-        ours.append(timed(lambda out: gen(table, out))[0])
-        seconds, refused = timed(lambda out: torch_script(cases, peers, out))
-        theirs.append(seconds)
-    name = table.name + f" (torch refused {refused})" * bool(refused)
-    cells = [name, len(cases), f"{nbytes / 2**20:,.0f}", f"{min(ours):.2f}", f"{min(theirs):.2f}"]
-    return "| " + " | ".join(map(str, [*cells, f"{min(theirs) / min(ours):.1f}x", f"{GOAL}x"])) + " |"
+    turns = [(timed(lambda out: gen(source, out)), timed(lambda out: torch_script(cases, out))) for _ in range(ROUNDS)]
+    (ours, _), (theirs, refused) = map(min, zip(*turns, strict=True))
+    name = source.name + f" (torch refused {refused} cases)" * bool(refused)
+    return [name, len(cases), f"{nbytes / MI:,.0f}", ms(ours), ms(theirs), times(theirs / ours), f"{GOAL}x"]
 
 
 def peak_mib(status, *arguments):
-    done = subprocess.run([sys.executable, "-c", MEASURED, *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode != status:
-        raise RuntimeError(done.stdout + done.stderr)
-    return int(done.stdout.split()[-1]) / 1024
+    return own_peak_mib(f"import sys, opgolden.cli; assert opgolden.cli.main(sys.argv[1:]) == {status}", *arguments)
 
 
 def large_case_peaks(folder, elements=LARGE_ELEMENTS):
     """Peak resident MiB on a float32 hypot. The rounded golden stands in for a right device, an input for a wrong."""
-    table, out = folder / "large.csv", folder / "large"
-    table.write_text(HEADER + row("large", "hypot", ((elements,), (elements,)), "float32", ((-2, 2),)))
-    peaks = {"`gen`": peak_mib(0, "gen", table, "--out", out, "--standard", "binary")}
+    source, out = folder / "large.csv", folder / "large"
+    source.write_text(HEADER + row("large", "hypot", ((elements,), (elements,)), "float32", ((-2, 2),)))
+    peaks = {"`gen`": peak_mib(0, "gen", source, "--out", out, "--standard", "binary")}
     for label, stand_in, status in (("`check`, passing", "golden_0", 0), ("`check`, failing", "input_0", 1)):
         os.link(next(out.glob(f"large/{stand_in}_*")), output := out / "large/output_0_float32.bin")
         peaks[label] = peak_mib(status, "check", out, "--standard", "strict")
@@ -156,17 +127,10 @@ def large_case_peaks(folder, elements=LARGE_ELEMENTS):
     return peaks
 
 
-def main(*tables):
+def report(*sources):
     with tempfile.TemporaryDirectory() as scratch:
-        print("| table | cases | MiB written | gen, s | numpy and torch float64, s | speed-up | goal |")
-        print("|---|--:|--:|--:|--:|--:|--:|")
-        for table in tables or [own_table(Path(scratch, "built-in.csv"))]:
-            print(speed_row(Path(table)), flush=True)
-        print(f"\n| one float32 hypot case of {LARGE_ELEMENTS >> 20} Mi elements | peak resident MiB | goal |")
-        print("|---|--:|--:|")
-        for command, peak in large_case_peaks(Path(scratch)).items():
-            print(f"| {command} | {peak:.0f} | {MEMORY_GOAL_MIB} |")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        speeds = [speed_row(Path(source)) for source in sources or [own_table(Path(scratch, "built-in.csv"))]]
+        peaks = [[label, f"{peak:.0f}", MEMORY_GOAL_MIB] for label, peak in large_case_peaks(Path(scratch)).items()]
+    speed_header = ["table", "cases", "MiB written", "`gen`, ms", "numpy and torch float64, ms", "speed-up", "goal"]
+    peak_header = [f"one float32 hypot case of {count(LARGE_ELEMENTS)} elements", "peak resident MiB", "goal"]
+    return f"{table(speed_header, speeds)}\n\n{table(peak_header, peaks)}"

@@ -36,11 +36,11 @@ class DataDirectory:
     def claim(self, cases: Sequence[Case], skipped: Sequence[Skipped]) -> list[Entry]:
         """List the cases in the manifest, in memory. Any clash is an error before a byte is written."""
         entries = {entry.directory: entry for entry in self.manifest.cases}
-        claimed = {}
+        claimed: dict[str, Entry] = {}
         for case in cases:
             name = directory_name(case.name)
             path = self.root / name
-            if name == MANIFEST or path.is_symlink() or (name not in entries and path.exists()):
+            if name == MANIFEST or name in claimed or path.is_symlink() or (name not in entries and path.exists()):
                 detail = f"is in the way of the case {shown(case.name)}; move it, or use another --out"
                 raise InvalidInput("foreign_file", str(path), detail)
             entry = entries.setdefault(name, Entry(directory=name, case=case))

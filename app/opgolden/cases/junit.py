@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from opgolden.cases.checking import Outcome
 from opgolden.cases.importing import Skipped
+from opgolden.errors import printable
 from opgolden.judge.report import Report
 
 
@@ -43,8 +44,3 @@ def in_brief(result: Report | str) -> str:
             parts.append(f"{name} fails {output.standard} at {output.mismatches:,} of {output.elements:,} elements")
             parts[-1] += f" ({faults})" * bool(faults)
     return "; ".join(parts)
-
-
-def printable(text: str) -> str:
-    """Control characters as escapes: XML cannot hold them, and a terminal would obey them."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

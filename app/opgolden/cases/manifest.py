@@ -10,7 +10,7 @@ from xxhash import xxh3_128
 
 from opgolden.cases.importing import Skipped
 from opgolden.cases.model import Case
-from opgolden.cases.replay import FileFormat, directory_name
+from opgolden.cases.replay import FileFormat, directory_name, is_spelled_out
 from opgolden.errors import InvalidInput, first_complaint, shown
 from opgolden.judge.standards import Standard
 
@@ -33,7 +33,7 @@ class Entry(_Record):
         if self.directory != directory_name(self.case.name):
             raise ValueError("directory must be the one that the case's name gives")
         case, slots = self.case, self.case.slots
-        if not slots or {*slots.inputs} - {None, *case.inputs} or {*slots.outputs} - {None, *case.outputs}:
+        if not slots or {*slots.inputs} - {None, *case.inputs} or not is_spelled_out(case):
             raise ValueError("case must have slots, and every tensor that they name")
         return self
 

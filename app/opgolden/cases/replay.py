@@ -62,7 +62,11 @@ def mapped(path: Path, spec: TensorSpec) -> Array:
 
 def spelled_out(case: Case) -> Case:
     """The case with its slots and outputs filled in, which is all that its layout depends on."""
-    return with_outputs(case, slots_of(case), plan_of(case).output_specs)
+    return case if is_spelled_out(case) else with_outputs(case, slots_of(case), plan_of(case).output_specs)
+
+
+def is_spelled_out(case: Case) -> bool:
+    return case.slots is not None and {None, *case.outputs} >= {*case.slots.outputs}
 
 
 def with_outputs(case: Case, slots: Slots, specs: dict[str, TensorSpec]) -> Case:

@@ -10,7 +10,7 @@ from opgolden.cases.checking import Tensors
 from opgolden.cases.drawing import plan_of
 from opgolden.cases.importing import MAX_FILE_BYTES, Imported, Skipped, read_case_file
 from opgolden.cases.model import Case, Slots
-from opgolden.cases.replay import Layout, spelled_out, with_outputs
+from opgolden.cases.replay import Layout, is_spelled_out, spelled_out, with_outputs
 from opgolden.cases.scheduling import Scheduler
 from opgolden.cases.suites import name_holds, selected, suite
 from opgolden.cases.writing import Wrote, write_drawn, write_given
@@ -80,7 +80,7 @@ class OverHttp:
         return [done[at] for at in sorted(done)]
 
     def _spelled_out(self, case: Case) -> Case:
-        if case.slots and case.outputs.keys() >= set(filter(None, case.slots.outputs)):
+        if is_spelled_out(case):
             return case
         outputs = self._inferred(case)
         inputs: list[str | None] = []

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Sequence
 
-from opgolden.cases.junit import printable
+from opgolden.errors import printable
 
 _MOST_LISTED = 20
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from opgolden.cases.checking import Outcome, check_case
 from opgolden.cases.importing import Skipped
-from opgolden.cases.junit import as_junit, in_brief, printable
+from opgolden.cases.junit import as_junit, in_brief
 from opgolden.cases.manifest import MANIFEST, Entry, read_manifest
 from opgolden.cases.replay import directory_name
 from opgolden.cases.scheduling import Scheduler
 from opgolden.cli.arguments import standard_from
 from opgolden.cli.case_backends import Backend, backend_for, cases_in, chosen
 from opgolden.cli.case_progress import Progress, counted, listed
-from opgolden.errors import InvalidInput
+from opgolden.errors import InvalidInput, printable
 from opgolden.judge.report import Report
 from opgolden.judge.standards import STRICT, Standard, parse_standard
 

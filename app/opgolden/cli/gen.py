@@ -15,7 +15,6 @@ from opgolden.cases.checking import CASE_ERRORS
 from opgolden.cases.directory import DataDirectory, locked
 from opgolden.cases.export import as_ttk_csv
 from opgolden.cases.importing import Skipped
-from opgolden.cases.junit import printable
 from opgolden.cases.manifest import MANIFEST, Entry
 from opgolden.cases.model import Case
 from opgolden.cases.reading import seed_for
@@ -24,7 +23,7 @@ from opgolden.cases.scheduling import Scheduler
 from opgolden.cli.arguments import standard_from
 from opgolden.cli.case_backends import Backend, backend_for, cases_in, chosen
 from opgolden.cli.case_progress import Progress, counted, in_units, listed
-from opgolden.errors import InvalidInput, TooLarge
+from opgolden.errors import InvalidInput, TooLarge, printable
 from opgolden.judge.standards import Standard, parse_standard
 
 _Job: TypeAlias = tuple[Entry, Layout]
@@ -53,14 +52,15 @@ def main(args: Namespace) -> int:
             detail = f"gives no case to write{'' if skipped else '; look at --dtype, --match and --exclude'}"
             raise InvalidInput("no_cases", args.source, detail)
         spelled_out = backend.spelled_out(cases)
-        nbytes = sum(layout_of(case, args.format, standard).nbytes for case in spelled_out)
+        layouts = [layout_of(case, args.format, standard) for case in spelled_out]
+        nbytes = sum(layout.nbytes for layout in layouts)
         tally = _Tally(cases=len(cases), bytes=nbytes, skipped=skipped)
         _say(args, f"{counted(len(cases), 'case')}, {in_units(nbytes)} of inputs and goldens")
         if args.csv and not args.dry_run:
             _export(cases, args.csv)
             _say(args, f"exported {args.csv}")
         if args.out and not args.dry_run:
-            _generate(args, backend, spelled_out, standard, tally)
+            _generate(args, backend, spelled_out, layouts, standard, tally)
     if args.json:
         print(tally.model_dump_json())
     return 2 if tally.failed else 0
@@ -92,11 +92,17 @@ def _export(cases: Sequence[Case], path: Path) -> None:
         raise InvalidInput("foreign_file", str(path), "exists and holds something else; remove it, or use another name")
 
 
-def _generate(args: Namespace, backend: Backend, cases: Sequence[Case], standard: Standard, tally: _Tally) -> None:
+def _generate(
+    args: Namespace,
+    backend: Backend,
+    cases: Sequence[Case],
+    layouts: Sequence[Layout],
+    standard: Standard,
+    tally: _Tally,
+) -> None:
     with locked(args.out):
         directory = DataDirectory(args.out, args.format, standard)
-        entries = directory.claim(cases, tally.skipped)
-        jobs = [(entry, layout_of(entry.case, args.format, standard)) for entry in entries]
+        jobs = list(zip(directory.claim(cases, tally.skipped), layouts, strict=True))
         needed = sum(layout.nbytes for entry, layout in jobs if not (args.out / entry.directory).exists())
         if needed > (free := shutil.disk_usage(args.out).free):
             detail = f"has {in_units(free)} free, and the cases need {in_units(needed)}; use --match or another --out"
