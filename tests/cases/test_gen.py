@@ -155,6 +155,15 @@ def test_other_settings_do_not_mix_with_what_is_there(three, out, other):
     assert "another --out" in ran.err
 
 
+def test_an_edited_row_is_written_once_its_directory_is_removed(three, out):
+    opgolden("gen", three, "--out", out)
+    table(three, row("a"), row("b", dtype="float16"))
+    assert opgolden("gen", three, "--out", out).status == 2
+    shutil.rmtree(out / "b")
+    assert opgolden("gen", three, "--out", out).status == 0
+    assert "input_0_float16.bin" in names(out / "b")
+
+
 def test_cases_can_be_added(three, out):
     opgolden("gen", three, "--out", out, "--match", "b")
     assert opgolden("gen", three, "--out", out, "--exclude", "b").status == 0

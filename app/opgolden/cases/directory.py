@@ -43,12 +43,12 @@ class DataDirectory:
             if name == MANIFEST or name in claimed or path.is_symlink() or (name not in entries and path.exists()):
                 detail = f"is in the way of the case {shown(case.name)}; move it, or use another --out"
                 raise InvalidInput("foreign_file", str(path), detail)
-            entry = entries.setdefault(name, Entry(directory=name, case=case))
-            # As JSON, which tells 0.0 from -0.0.
-            if entry.case is not case and entry.case.model_dump_json() != case.model_dump_json():
-                detail = "holds another case of this name, from another seed or row; use another --out"
+            if not path.exists():
+                entries[name] = Entry(directory=name, case=case)
+            elif entries[name].case.model_dump_json() != case.model_dump_json():  # JSON tells 0.0 from -0.0
+                detail = "holds another case of this name, from another seed or row; remove it, or use another --out"
                 raise InvalidInput("other_case", str(path), detail)
-            claimed[name] = entry
+            claimed[name] = entries[name]
         self.manifest.cases = list(entries.values())
         names = {case.name for case in cases}
         earlier = [row for row in self.manifest.skipped if row.name not in names and row not in skipped]

@@ -3,7 +3,6 @@
 import ctypes
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -27,71 +26,73 @@ Wrote: TypeAlias = Callable[[int], None]  # told of every so many bytes; it may 
 
 _CHUNK = 16 * BLOCK
 _CHUNK_BYTES = 16 << 20  # of all the inputs together, for operators that have many
-_LIBC = ctypes.CDLL(None)
+_LIBC, _KEEP_SIZE = ctypes.CDLL(None), 1
 
 
-class _File:
-    def __init__(self, folder: Path, file: DataFile, wrote: Wrote, checksums: dict[str, str]) -> None:
-        self._name, self._wrote, self._checksums = file.name, wrote, checksums
-        self._stream, self._digest = (folder / file.name).open("xb"), xxh3_128()
-        header = b""
-        if file.spec and file.name.endswith(".npy"):
-            header = npy_header(TensorSpec(file.spec.dtype, file.spec.shape or (1,)))
-        if file.nbytes > _CHUNK:
-            _reserve(self._stream.fileno(), len(header) + file.nbytes)
-        self._digest.update(header)
-        self._stream.write(header)
+class _Folder:
+    """Holds no file open between writes, as a list input may have hundreds."""
 
-    def write(self, values: Array) -> None:
-        self._digest.update(data := values.view(U8).data)
-        self._stream.write(data)
+    def __init__(self, path: Path, layout: Layout, wrote: Wrote) -> None:
+        self._path, self._layout, self._wrote = path, layout, wrote
+        self._digests: dict[str, xxh3_128] = {}
+
+    def append(self, file: DataFile, values: Array) -> None:
+        new, pieces = file.name not in self._digests, [values.view(U8).data]
+        with open(self._path / file.name, "xb" if new else "ab") as stream:
+            if new:
+                self._digests[file.name] = xxh3_128()
+                if file.spec and file.name.endswith(".npy"):
+                    pieces.insert(0, memoryview(npy_header(TensorSpec(file.spec.dtype, file.spec.shape or (1,)))))
+                if file.nbytes > _CHUNK:
+                    _reserve(stream.fileno(), file.nbytes)
+            for piece in pieces:
+                self._digests[file.name].update(piece)
+                stream.write(piece)
         self._wrote(values.nbytes)
 
-    def close(self) -> None:
-        self._stream.close()
-        self._checksums[self._name] = self._digest.hexdigest()
+    def finish(self) -> dict[str, str]:
+        """Creates the files that hold no element, and returns every checksum."""
+        for file in self._layout.files:
+            if not file.nbytes:
+                self.append(file, np.empty(0, U8))
+        return {file.name: self._digests[file.name].hexdigest() for file in self._layout.files}
 
 
 def _reserve(descriptor: int, nbytes: int) -> None:
-    """Makes writing a third cheaper, where it works. `os.posix_fallocate` would instead write the file twice on NFS."""
+    """Makes writing cheaper, where it works. `os.posix_fallocate` would instead write the file twice on NFS."""
     if sys.platform == "linux":
-        _LIBC.fallocate(descriptor, 0, ctypes.c_int64(0), ctypes.c_int64(nbytes))
+        _LIBC.fallocate(descriptor, _KEEP_SIZE, ctypes.c_int64(0), ctypes.c_int64(nbytes))
 
 
 def write_drawn(case: Case, layout: Layout, folder: Path, wrote: Wrote) -> dict[str, str]:
     """Draw the inputs and compute the goldens here. Memory does not grow with the case."""
-    plan, checksums = plan_of(case, layout.golden_dtype), dict[str, str]()
+    plan, files = plan_of(case, layout.golden_dtype), _Folder(folder, layout, wrote)
     # An input of the outputs' size is drawn along with them. Any other is written first, and read again as needed.
-    along = {name: Drawer(case, name) for name in plan.aligned if plan.inputs[name].size == plan.size}
-    earlier = {}
-    for file in layout.files:
-        if file.tensor is None or file.spec is None:
-            _File(folder, file, wrote, checksums).close()
-        elif file in layout.inputs and file.tensor not in along:
-            drawer, values = Drawer(case, file.tensor), np.empty(0, file.spec.dtype)
-            with closing(_File(folder, file, wrote, checksums)) as stream:
-                for start in range(0, file.spec.size, _CHUNK):
-                    stream.write(values := drawer.read(start, min(start + _CHUNK, file.spec.size)))
-            earlier[file.tensor] = values if values.size == file.spec.size else mapped(folder / file.name, file.spec)
-
-    with ExitStack() as stack:
-        streams = [
-            (stack.enter_context(closing(_File(folder, file, wrote, checksums))), role, file.tensor)
-            for role, files in enumerate((layout.inputs, layout.goldens))
-            for file in files
-            if file.tensor and file.name not in checksums
-        ]
-        for chunk in _chunks(plan, along, earlier):
-            for stream, role, name in streams:
-                stream.write(chunk[role][name])
-    return {file.name: checksums[file.name] for file in layout.files}
+    along, earlier = {}, {}
+    for file in layout.inputs:
+        if file.tensor and file.spec and file.nbytes:
+            drawer, size = Drawer(case, file.tensor), file.spec.size
+            if size == plan.size and file.tensor in plan.aligned:
+                along[file.tensor] = drawer
+                continue
+            for start in range(0, size, _CHUNK):
+                files.append(file, values := drawer.read(start, min(start + _CHUNK, size)))
+            earlier[file.tensor] = values if size <= _CHUNK else mapped(folder / file.name, file.spec)
+    for inputs, goldens in _chunks(plan, along, earlier) if plan.size else ():
+        for file in layout.inputs:
+            if file.tensor in along:
+                files.append(file, inputs[file.tensor])
+        for file in layout.goldens:
+            if file.tensor:
+                files.append(file, goldens[file.tensor])
+    return files.finish()
 
 
 def _chunks(
     plan: Plan, along: Mapping[str, Drawer], earlier: Mapping[str, Array]
 ) -> Iterator[tuple[dict[str, Array], dict[str, Array]]]:
     """Each stretch of the inputs and of the goldens. The engine sees it as a flat call, with nothing to broadcast."""
-    size = max(min(plan.size, _CHUNK, _CHUNK_BYTES // sum(spec.dtype.itemsize for spec in plan.inputs.values())), 1)
+    size = min(_CHUNK, _CHUNK_BYTES // sum(spec.dtype.itemsize for spec in plan.inputs.values()))
     readers = {
         name: Reader(earlier[name].reshape(to), plan.shape) for name, to in plan.aligned.items() if name in earlier
     }
@@ -111,13 +112,12 @@ def write_given(
     inputs: Mapping[str, Array], goldens: Mapping[str, Array], layout: Layout, folder: Path, wrote: Wrote
 ) -> dict[str, str]:
     """Write the tensors that a service sent."""
-    checksums: dict[str, str] = {}
+    files = _Folder(folder, layout, wrote)
     for group, tensors in ((layout.inputs, inputs), (layout.goldens, goldens)):
         for file in group:
-            with closing(_File(folder, file, wrote, checksums)) as stream:
-                if file.tensor and file.spec:
-                    values = tensors.get(file.tensor)
-                    if values is None or (values.dtype, values.size) != (file.spec.dtype, file.spec.size):
-                        raise InvalidInput("unexpected_reply", file.tensor, f"the service sent no {file.spec}")
-                    stream.write(np.ascontiguousarray(values).reshape(-1))
-    return checksums
+            if file.tensor and file.spec:
+                values = tensors.get(file.tensor)
+                if values is None or (values.dtype, values.size) != (file.spec.dtype, file.spec.size):
+                    raise InvalidInput("unexpected_reply", file.tensor, f"the service sent no {file.spec}")
+                files.append(file, np.ascontiguousarray(values).reshape(-1))
+    return files.finish()

@@ -112,10 +112,8 @@ def _generate(
     tally.set_aside = directory.set_aside
     _say(args, *(f"{path.name} had changed; it is now {path}" for path in tally.set_aside))
     _say(args, *listed("NOT WRITTEN", [(row.name, row.reason) for row in tally.failed], "which --json lists"))
-    _say(
-        args,
-        f"wrote {counted(tally.written, 'case')} to {args.out}" + f"; {tally.kept:,} were there" * bool(tally.kept),
-    )
+    kept = f"; {tally.kept:,} already there" if tally.kept else ""
+    _say(args, f"wrote {counted(tally.written, 'case')} to {args.out}{kept}")
 
 
 def _write(jobs: Sequence[_Job], directory: DataDirectory, backend: Backend, progress: Progress, tally: _Tally) -> None:
