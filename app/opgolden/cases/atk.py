@@ -103,7 +103,7 @@ class _Argument:
             detail = f"must hold objects with type, dtype and range_values, or arrays of them; got {shown(given)}"
             raise InvalidInput("invalid_row", "inputs", detail)
         first = self.items[0]
-        self.name, self.type = str(first.get("name") or ""), str(first.get("type")).lower()
+        self.name, self.type = str(first.get("name") or "").strip(), str(first.get("type")).strip().lower()
         self.is_tensor, self.is_layout = self.type in _TENSOR_TYPES, first.get("dtype") == "non_param"
 
 
