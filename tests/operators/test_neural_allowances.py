@@ -37,6 +37,13 @@ def test_16_bit_steps_fail_where_the_device_widens(name, dtype):
     assert not with_every_step_in(dtype, name).passed
 
 
+def test_a_power_beyond_float64_is_left_out():
+    state = {"var": [1, 1], "accum": [1, 1], "linear": [0, 0], "grad": [3e38, 1], "lr": 1, "l1": 0, "l2": 0}
+    right = np.float32([1, 30 / 32])  # linear = 1 - (2^5 - 1) for the second
+    assert opgolden.verify("apply_ftrl", **state, lr_power=-5, actual={"var": right}).passed
+    assert not opgolden.verify("apply_ftrl", **state, lr_power=-5, actual={"var": right / 2}).passed
+
+
 def test_gelu_may_lose_its_tail_but_not_its_values_near_zero():
     x = np.float32([*np.linspace(-12, 12, 2001), 1e-6, -1e-7])
     textbook = x / 2 * (1 + erf(x * np.float32(0.5**0.5)))

@@ -3,7 +3,7 @@
 import gmpy2
 from gmpy2 import mpfr, sqrt
 
-from tests.oracles.harness import ONE, ZERO, nearest, oracle, total
+from tests.oracles.harness import ONE, ZERO, nearest, oracle, total, unstated
 from tests.oracles.neural import ANY, any_zero, at_pole, average, clamp, larger, moved_toward, outruns_float64
 
 
@@ -110,7 +110,7 @@ def apply_adam_w_v2(
     if amsgrad:
         max_grad_norm = larger(max_grad_norm, v)
     if _corrections_overflow(step + 1, beta1, beta2):
-        return ANY, m, v, max_grad_norm
+        return unstated(), m, v, max_grad_norm
     scale = total(sqrt(max_grad_norm if amsgrad else v) / sqrt(_correction(beta2, step + 1)), eps)
     rate = lr / total(beta1 ** mpfr(step + 1), -ONE)
     return total(var * (ONE - lr * weight_decay), rate * (m / scale)), m, v, max_grad_norm
@@ -131,7 +131,7 @@ def apply_fused_ema_adam(
         grad += weight_decay * var
     m, v = average(m, grad, beta1), average(v, grad * grad, beta2)
     if bias_correction and _corrections_overflow(step, beta1, beta2):
-        return ANY, m, v, ANY
+        return unstated(), m, v, unstated()
     first, second = (_correction(beta1, step), _correction(beta2, step)) if bias_correction else (ONE, ONE)
     update = m / first / total(sqrt(v / second), eps)
     var = total(var, -((total(update, weight_decay * var) if mode == 1 else update) * lr))
@@ -147,7 +147,7 @@ def lamb_apply_optimizer_assign(
 ):
     v, m = _moments(grad, inputv, inputm, mul0_x, mul1_x, mul2_x, mul3_x)
     if _corrections_overflow(steps, mul0_x, mul2_x):
-        return ANY, v, m
+        return unstated(), v, m
     # Powers by way of the logarithm, so a negative base gives NaN even for a whole number of steps.
     first, second = (total(ONE, -gmpy2.exp(gmpy2.log(beta) * steps)) for beta in (mul0_x, mul2_x))
     return total(input3 * weight_decay_rate * do_use_weight, m / first / total(sqrt(v / second), add2_y)), v, m

@@ -72,7 +72,9 @@ def sgd(parameters, gradient, learning_rate, accum, momentum, stat, *, dampening
 def inplace_apply_power_sign(var, m, lr, logbase, sign_decay, beta, grad, *, use_locking=False):
     m = average(m, grad, beta)
     exponent = sign(m) * sign(grad) * (logbase * sign_decay)
-    return ANY if outruns_float64(exp(ONE), exponent) else total(var, -(exp(exponent) * grad * lr)), m
+    if outruns_float64(exp(ONE), logbase * sign_decay):
+        return unstated(), m
+    return total(var, -(exp(exponent) * grad * lr)), m
 
 
 # Steps scaled by past squared gradients
@@ -174,7 +176,7 @@ def inplace_apply_adagrad_da(
 
 def _followed_leader(var, linear, gradient_terms, lr, l1, l2, grown, accum, exponent):
     if outruns_float64(grown, exponent) or outruns_float64(accum, exponent):
-        return ANY, ANY
+        return unstated(), unstated()
     new_power, old_power = grown**exponent, accum**exponent
     linear = total(linear, *gradient_terms, -(total(new_power, -old_power) * var / lr))
     if l1 < 0 and at_pole(linear, *gradient_terms):  # a negative l1 makes var jump where linear crosses 0

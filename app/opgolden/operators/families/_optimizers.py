@@ -49,3 +49,14 @@ def one_minus_power(beta: Scalar, steps: Scalar) -> Scalar:
     if beta.dtype == F64 and np.isfinite(exponent := np.log(beta) * steps):
         return 0 - np.expm1(exponent)  # not a negation, which would make -0 of no steps
     return 1 - power(beta, beta.dtype.type(steps))
+
+
+def outruns_float64(base: Any, exponent: Any) -> Any:
+    """Whether base^exponent lies beyond 2^700 either way, where its products with inputs may leave float64's range."""
+    size = np.abs(np.log2(np.abs(base)) * exponent)
+    return (size > 700) & (size < np.inf)
+
+
+def correction_overflows(steps: Any, *betas: Scalar) -> bool:
+    """Only a negative step or a beta above 1 does this. A power that underflows does no harm."""
+    return any(outruns_float64(beta, steps) and (abs(beta) > 1) == (steps > 0) for beta in betas)

@@ -3,7 +3,14 @@
 import numpy as np
 
 from opgolden.operators import BF16, CANCELS, F16, F32, FLOATS, I64, Allowance, Scalar, Tensor, on, operator, same
-from opgolden.operators.families._optimizers import PENALTY, SQUARES, STEP, average, one_minus_power
+from opgolden.operators.families._optimizers import (
+    PENALTY,
+    SQUARES,
+    STEP,
+    average,
+    correction_overflows,
+    one_minus_power,
+)
 from opgolden.operators.families.adam import DOMAIN, POWERS, moments
 
 _COARSE = {"lr": 0.3, "beta1": 0.8, "beta2": 0.9, "eps": 0.1, "weight_decay": 0.2}
@@ -101,6 +108,7 @@ def apply_adam_w(
     requires={"amsgrad needs the input max_grad_norm": lambda amsgrad, max_grad_norm: max_grad_norm or not amsgrad},
     products=on("950 A3 A2"),
     strict=Allowance(cancels=True, floor=2.0**-23, floor_times=_w_v2_step_error),
+    undefined=lambda step, beta1, beta2: correction_overflows(step.item() + 1, beta1, beta2),
     domain={"v": SQUARES, "max_grad_norm": SQUARES, "step": STEP},
     try_attrs=[_COARSE, {**_COARSE, "amsgrad": True}, {**_COARSE, "maximize": True}],
 )
@@ -128,6 +136,8 @@ def apply_adam_w_v2(
     kernel's default, not the graph prototype's 0.1.
 
     max_grad_norm is an output only if it is given, and comes back unchanged without amsgrad.
+
+    `verify` leaves out a call in which a power of a beta is beyond 2^700, where float64 may run out.
     """
     m, v = moments(m, v, -grad if maximize else grad, beta1, beta2)
     peak = v
@@ -145,6 +155,7 @@ def apply_adam_w_v2(
     requires={"mode must be 0 (L2) or 1 (decoupled decay)": lambda mode: mode in (0, 1)},
     products=on("950 A3 A2"),
     strict=Allowance(cancels=True, floor=2.0**-23, floor_times=_ema_step_error),
+    undefined=lambda step, beta1, beta2, bias_correction: bias_correction and correction_overflows(step, beta1, beta2),
     domain={"v": SQUARES, "step": STEP},
     try_attrs=[
         {**_COARSE, "ema_decay": 0.7},
@@ -175,6 +186,8 @@ def apply_fused_ema_adam(
 
     g is grad. weight_decay * var is added to g in mode 0, and to u in mode 1. Without bias_correction both divisors
     are 1. step is used as given, so 0 divides by zero.
+
+    `verify` leaves out a call in which a power of a beta is beyond 2^700, where float64 may run out.
     """
     decay = var * weight_decay
     m, v = moments(m, v, grad + decay if mode == 0 else grad, beta1, beta2)

@@ -3,7 +3,16 @@
 import numpy as np
 
 from opgolden.operators import BROADCAST, CANCELS, F16, F32, Scalar, Tensor, into, on, operator
-from opgolden.operators.families._optimizers import DECAY, EPSILON, PENALTY, RATE, SQUARES, STEP, one_minus_power
+from opgolden.operators.families._optimizers import (
+    DECAY,
+    EPSILON,
+    PENALTY,
+    RATE,
+    SQUARES,
+    STEP,
+    correction_overflows,
+    one_minus_power,
+)
 from opgolden.operators.families.adam_one import COEFFICIENTS, weighted_moments
 
 _NORM = (0.5, 4)
@@ -28,6 +37,7 @@ def _trust_ratio(weight_norm: Scalar, gradient_norm: Scalar, least: Scalar, othe
     shapes=into("inputv", "inputm"),
     products=on("950"),
     strict=CANCELS,
+    undefined=lambda steps, mul0_x, mul2_x: correction_overflows(steps, mul0_x, mul2_x),
     domain=COEFFICIENTS | {"inputv": SQUARES, "steps": STEP, "do_use_weight": (0, 1), "weight_decay_rate": PENALTY},
 )
 def lamb_apply_optimizer_assign(
@@ -49,6 +59,8 @@ def lamb_apply_optimizer_assign(
     + input3 * weight_decay_rate * do_use_weight
 
     The powers are exp(ln(base) * steps), as in the kernel, so a negative base gives NaN. steps = 0 divides by zero.
+
+    `verify` leaves out a call in which a power is beyond 2^700, where float64 may run out.
     """
     v, m = weighted_moments(grad, inputv, inputm, mul0_x, mul1_x, mul2_x, mul3_x)
     first, second = (np.nan if np.isnan(np.log(b) * steps) else one_minus_power(b, steps) for b in (mul0_x, mul2_x))

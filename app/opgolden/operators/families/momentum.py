@@ -3,7 +3,7 @@
 import numpy as np
 
 from opgolden.operators import BF16, CANCELS, F16, F32, FLOATS, Allowance, Scalar, Tensor, on, operator, same
-from opgolden.operators.families._optimizers import DECAY, RATE, average, twin
+from opgolden.operators.families._optimizers import DECAY, RATE, average, outruns_float64, twin
 from opgolden.operators.steps import exp
 
 _DOMAIN = {"lr": RATE, "momentum": DECAY}
@@ -203,6 +203,7 @@ def sgd(
     outputs="var m",
     products=on("950"),
     strict=CANCELS,
+    undefined=lambda logbase, sign_decay: outruns_float64(np.e, logbase * sign_decay),
     domain={"lr": RATE, "logbase": (0.5, 1.5), "sign_decay": DECAY, "beta": DECAY},
     kinks={"grad": [0]},
 )
@@ -220,6 +221,8 @@ def inplace_apply_power_sign(
     """m = m * beta + grad * (1 - beta); var -= lr * grad * exp(logbase * sign_decay * sign(m) * sign(grad))
 
     logbase is already a logarithm. sign(0) is 0, and the sign of m is that of its value before rounding.
+
+    `verify` leaves out a call in which a factor exp(|logbase * sign_decay|) is beyond 2^700, where float64 may run out.
     """
     m = average(m, grad, beta)
     return var - exp(np.sign(m) * np.sign(grad) * (logbase * sign_decay)) * grad * lr, m

@@ -1,9 +1,11 @@
 """Optimizers with L1 and L2 penalties: proximal steps, dual averaging and FTRL."""
 
+from typing import Any
+
 import numpy as np
 
 from opgolden.operators import CANCELS, F16, F32, F64, I32, I64, Allowance, Scalar, Tensor, on, operator, same, where
-from opgolden.operators.families._optimizers import PENALTY, RATE, SQUARES, STEP, twin
+from opgolden.operators.families._optimizers import PENALTY, RATE, SQUARES, STEP, outruns_float64, twin
 from opgolden.operators.steps import power
 
 _PENALTIES = {"l1": PENALTY, "l2": PENALTY}
@@ -104,13 +106,18 @@ def _power_and_gain(old: Tensor, new: Tensor, growth: Tensor, exponent: Scalar) 
     before, after = power(old, exponent), power(new, exponent)
     gain = after - before
     if gain.dtype == F64:  # a small gradient's square is lost in the sum, so work from the ratio
-        (at,) = np.nonzero((np.abs(gain) < before * 2.0**-8) & (growth > -1) & (growth < np.inf))
+        (at,) = np.nonzero((np.abs(gain) < before * 2.0**-8) & (growth > -1) & (growth < np.inf) & (growth != 0))
         gain[at] = before[at] * np.expm1(exponent * np.log1p(growth[at]))
     return after, gain
 
 
 def _ftrl_weight(linear: Tensor, scale: Tensor, lr: Scalar, l1: Scalar, l2: Scalar) -> Tensor:
     return where(np.abs(linear) > l1, (np.sign(linear) * l1 - linear) / (scale / lr + 2 * l2), 0)
+
+
+def _powers_outrun(accum: Tensor, grad: Tensor, lr_power: Scalar) -> Any:
+    # accum and its update lie within 2^300 of 1, so the usual powers need no look.
+    return abs(lr_power) > 2 and outruns_float64(accum, lr_power) | outruns_float64(accum + grad * grad, lr_power)
 
 
 def _cancelled_terms(
@@ -129,7 +136,7 @@ _FTRL_ALLOWANCE = Allowance(cancels=True, floor=2.0**-21, floor_times=_cancelled
     outputs="var accum linear",
     products=on("950 A3 A2 310P 910"),
     strict=_FTRL_ALLOWANCE,
-    undefined=lambda accum: accum < 0,
+    undefined=lambda accum, grad, lr_power: (accum < 0) | _powers_outrun(accum, grad, lr_power),
     domain=_FTRL_DOMAIN,
     kinks={"accum": [0], "lr_power": [-0.5]},
 )
@@ -149,7 +156,7 @@ def apply_ftrl(
     var = (sign(linear) * l1 - linear) / (P / lr + 2 * l2) if |linear| > l1 else 0
 
     A NaN linear gives var = 0. The power of a negative accum is IEEE's, mostly NaN; upstream does not define it, and
-    `verify` leaves it out.
+    `verify` leaves it out. It also leaves out powers beyond 2^700 or below 2^-700, where float64 may run out.
     """
     square = grad * grad
     total = accum + square
@@ -162,6 +169,7 @@ def apply_ftrl(
     outputs="var accum linear",
     products=on("950 A3 A2"),
     strict=_FTRL_ALLOWANCE,
+    undefined=lambda accum, grad, lr, lr_power: not lr <= 0 and _powers_outrun(accum, grad, lr_power),
     domain=_FTRL_DOMAIN | {"l2_shrinkage": PENALTY},
     kinks={"accum": [0], "lr": [0], "lr_power": [-0.5]},
 )
@@ -184,6 +192,8 @@ def apply_ftrl_v2(
 
     As in the kernel, the powers are of |accum|, and lr <= 0 leaves everything unchanged. The 1e-30 that the kernel
     adds to bases and to the divisor is not copied. A NaN linear gives var = 0.
+
+    `verify` leaves out powers beyond 2^700 or below 2^-700, where float64 may run out.
     """
     if lr <= 0:
         return var, accum, linear

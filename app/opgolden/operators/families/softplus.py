@@ -65,11 +65,11 @@ def softplus_grad(gradients: Tensor, features: Tensor) -> Tensor:
 def softplus_v2(x: Tensor, *, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """y = x if beta * x > threshold else ln(1 + exp(beta * x)) / beta
 
-    A tiny beta is divided by like any other; the kernel takes 1 / beta as +inf once |beta| <= 2^-23. Nor does the
-    exponential overflow below a high threshold.
+    A tiny beta is divided by like any other; the kernel takes 1 / beta as +inf once |beta| <= 2^-23. Either zero
+    gives +inf, as there. The exponential does not overflow below a high threshold.
     """
     t = x * beta
-    return where(t > threshold, x, _softplus(t) / beta)
+    return where(t > threshold, x, _softplus(t) / (beta + 0))
 
 
 @operator(
