@@ -45,6 +45,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def listed(label: str, rows: Sequence[tuple[str, str]], rest: str) -> list[str]:
-    lines = [printable(f"{label} {name}: {reason}") for name, reason in rows[:_MOST_LISTED]]
-    return lines + [f"... and {len(rows) - _MOST_LISTED:,} more, {rest}"] * (len(rows) > _MOST_LISTED)
+def listed(label: str, rows: Sequence[tuple[str, str]], rest: str | None) -> list[str]:
+    """The first few names with their reasons, if `rest` says where to find the others."""
+    lines = [printable(f"{label} {name}: {reason}") for name, reason in rows]
+    if rest and len(lines) > _MOST_LISTED:
+        lines[_MOST_LISTED:] = [f"... and {len(lines) - _MOST_LISTED:,} more, {rest}"]
+    return lines

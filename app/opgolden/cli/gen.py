@@ -47,7 +47,8 @@ def main(args: Namespace) -> int:
     standard = parse_standard(standard_from(args))
     with backend_for(args) as backend:
         cases, skipped = _cases(args, backend)
-        _say(args, *listed("skipped", [(row.name, row.reason) for row in skipped], f"which --json and {MANIFEST} list"))
+        reasons = [(row.name, row.reason) for row in skipped]
+        _say(args, *listed("skipped", reasons, f"which --json and {MANIFEST} list" if cases else None))
         if not cases:
             detail = f"gives no case to write{'' if skipped else '; look at --dtype, --match and --exclude'}"
             raise InvalidInput("no_cases", args.source, detail)
