@@ -153,6 +153,16 @@ def test_a_list_input_grows_to_take_its_files(page, visit):
     assert np.load(downloaded(page, "#download")[1]).tolist() == [111]
 
 
+@pytest.mark.slow
+def test_an_archive_with_zip64_records_is_read(page, visit, monkeypatch):
+    monkeypatch.setattr("zipfile.ZIP64_LIMIT", 1)  # what a file past 2 GiB has, without the size
+    archive = saved(np.savez_compressed, x1=X1, x2=X2, y=HYPOT)
+    assert b"PK\x06\x06" in archive
+    visit("hypot")
+    drop(page, {"all.npz": archive}, until="actual.y")
+    assert verdict(page) == "Passed hypot"
+
+
 def test_a_problem_marks_its_field_and_names_stay_text(page, visit, service_url):
     visit("acosh_grad")
     drop(page, {"y.npy": X1, "dy.npy": X2[0], MARKUP: X1})
@@ -176,10 +186,22 @@ def test_the_key_is_asked_for_and_serves_the_docs_too(page):
         page.click("text=Fill in the example")
         assert len(shown_golden(page)) == 1
 
-        page.click("header >> text=API")
-        page.click(".opblock-summary-path[data-path='/v1/compare']")
-        with page.expect_response("**/v1/compare*") as reply:
+        with page.expect_request("**/openapi.json") as request:
+            page.click("header >> text=API")
+        assert request.value.headers["authorization"] == "Bearer open-sesame"
+        page.wait_for_selector(".opblock-summary-path[data-path='/v1/compare']")
+
+
+@pytest.mark.slow
+def test_swagger_runs_the_examples(page, service_url):
+    page.goto(f"{service_url}/docs")
+    page.click(".opblock-summary-path[data-path='/v1/operators/{op}/run']")
+    for kind, editor in ("application/json", "textarea"), ("multipart/form-data", "[data-property-name=x2] input"):
+        page.select_option(".body-param-content-type select", kind)
+        page.wait_for_selector(editor)
+        with page.expect_response("**/hypot/run") as reply:
             page.click("button.execute")
+        assert reply.value.request.headers["content-type"].startswith(kind)
         assert reply.value.status == 200
 
 

@@ -6,18 +6,16 @@ from tests.pages.reports import MARKUP, add_abs_report, named
 
 
 @pytest.fixture
-def open_saved(page, tmp_path):
+def open_saved(page, tab, tmp_path):
     """Opens a report as a file, and checks that it asks for nothing else."""
     path = tmp_path / "report.html"
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
 
     def open_saved(text):
         path.write_text(text, encoding="utf-8")
         page.goto(path.as_uri())
 
     yield open_saved
-    assert set(asked) == {path.as_uri()}
+    assert set(tab.asked) == {path.as_uri()}
 
 
 def test_a_report_shows_the_fault_and_where_it_lies(page, open_saved):
