@@ -1,5 +1,6 @@
 """How many cores and how much memory this process may use, container limits included."""
 
+import ctypes
 import math
 import os
 from collections.abc import Iterator
@@ -19,6 +20,12 @@ def usable_cores() -> int:
 def usable_memory() -> int:
     limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for (limit,) in limits)])
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what was freed for the next allocation, and a container's limit counts it."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _limits(controller: str, *files: str) -> Iterator[list[int]]:

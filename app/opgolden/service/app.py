@@ -14,6 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from opgolden import __version__
+from opgolden.machine import return_freed_memory
 from opgolden.service import case_routes, routes
 from opgolden.service.exchange import Capacity
 from opgolden.service.gate import PROBLEM, Gate, problem
@@ -31,9 +32,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         check_known_answers()
         _finish_requests_on_sigterm(capacity)
-        gauges = asyncio.create_task(_keep_gauges_fresh(records))
+        chores = asyncio.create_task(_do_chores(capacity, records))
         yield
-        gauges.cancel()
+        chores.cancel()
 
     async def probe(request: Request) -> Response:
         return routes.json_reply({"status": "ok", "version": __version__})
@@ -87,9 +88,11 @@ async def _no_such_route(request: Request, error: Exception) -> Response:
     return Response(body, error.status_code, error.headers, PROBLEM)
 
 
-async def _keep_gauges_fresh(records: Records) -> None:
-    while True:  # a scrape reaches one worker, which reports the others' last values
-        records.update_gauges()
+async def _do_chores(capacity: Capacity, records: Records) -> None:
+    while True:
+        records.update_gauges()  # a scrape reaches one worker, which reports the others' last values
+        if not capacity.running:
+            return_freed_memory()
         await asyncio.sleep(1)
 
 

@@ -18,7 +18,6 @@ from opgolden.service.replies import TENSOR_TYPES, acceptable, tensors_reply
 from opgolden.service.routes import admit, exchange_of, operator_of, read_json
 from opgolden.service.settings import MIB
 
-_COST_OF_A_CASE_FILE_BYTE = 48  # its cases as Python objects, then as JSON
 _COST_OF_A_SUITE = 16 * MIB
 
 
@@ -55,7 +54,7 @@ async def generated_suite(request: Request) -> Response:
 
 async def import_cases(request: Request) -> Response:
     exchange = exchange_of(request)
-    content = await read_text(exchange, "max_case_file_bytes", lambda length: _COST_OF_A_CASE_FILE_BYTE * length)
+    content = await read_text(exchange, "max_case_file_bytes", _case_file_cost)
     text = await exchange.work(lambda: read_case_file(content).model_dump_json(), 64 * len(content))
     return Response(text, media_type=JSON)
 
@@ -72,6 +71,11 @@ async def case_data(request: Request) -> Response:
     call = await exchange.work(lambda: drawn_call(case, output_dtype), drawn_bytes // 4)
     inputs = {name: array_stream(array) for name, array in call.inputs.items()}
     return tensors_reply(exchange, {"inputs": inputs, "outputs": output_streams(call)}, accepted, JSON)
+
+
+def _case_file_cost(length: int) -> int:
+    """Its cases as Python objects, then as JSON. The readers' limit on rows caps it."""
+    return min(200 * length, 320 * MIB)
 
 
 def _query(request: Request, model: type[Query]) -> Query:
