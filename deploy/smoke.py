@@ -34,9 +34,9 @@ def wait_until_ready(http: httpx.Client, server: subprocess.Popen[bytes]) -> Non
 
 def check_answers(http: httpx.Client) -> None:
     with Client(str(http.base_url)) as client:
-        x1, x2 = np.float16([3, 5]), np.float16([4, 12])
+        x1, x2 = np.array([3, 5], "float16"), np.array([4, 12], "float16")
         check(client.run("hypot", x1, x2).tolist() == [5, 13], "hypot over npy")
-        check(not client.verify("hypot", x1, x2, actual=np.float16([5, 12])), "verify fails a wrong output")
+        check(not client.verify("hypot", x1, x2, actual=np.array([5, 12], "float16")), "verify fails a wrong output")
     operators = http.get("/v1/operators").json()["operators"]
     custom = [each["name"] for each in operators if each["family"] == "custom"]
     if os.environ.get("OPGOLDEN_OPERATORS"):
