@@ -22,6 +22,12 @@ def usable_memory() -> int:
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for (limit,) in limits)])
 
 
+def use_one_heap() -> None:
+    """glibc cannot give back the ends of its per-thread heaps. They gain little, as numpy allocates under the GIL."""
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(-8, 1)  # M_ARENA_MAX
+
+
 def return_freed_memory() -> None:
     """glibc keeps what was freed for the next allocation, and a container's limit counts it."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):

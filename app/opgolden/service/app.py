@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from opgolden import __version__
-from opgolden.machine import return_freed_memory
+from opgolden.machine import return_freed_memory, use_one_heap
 from opgolden.service import case_routes, routes
 from opgolden.service.exchange import Capacity
 from opgolden.service.gate import PROBLEM, Gate, problem
@@ -30,6 +30,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        use_one_heap()
         check_known_answers()
         _finish_requests_on_sigterm(capacity)
         chores = asyncio.create_task(_do_chores(capacity, records))
