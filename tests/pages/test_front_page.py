@@ -147,6 +147,16 @@ def test_typed_values_keep_their_bits(page, visit):
     assert verdict(page) == "Failed comparison"
 
 
+def test_numbered_dumps_go_by_position_with_their_dtype(page, visit):
+    visit("abs_grad")
+    dumps = {"input_1": [2, 3], "input_0": [-1, 1], "output_dyn_0": [-2, 3]}
+    files = {f"{name}_float16.bin": np.float16(values).tobytes() for name, values in dumps.items()}
+    drop(page, files, until="actual.z")
+    for field in "inputs.y", "inputs.dy", "actual.z":
+        page.get_by_label(f"{field} shape").fill("2")
+    assert verdict(page) == "Passed abs_grad"
+
+
 def test_a_list_input_grows_to_take_its_files(page, visit):
     visit("add_n")
     drop(page, {f"x{at}.npy": np.float32([10**at]) for at in (2, 0, 1)}, until="inputs.x.1")

@@ -41,6 +41,8 @@ export class TensorRow {
     if (!(this.raw && kind === "raw") && (this.given || kind !== "raw")) this.dtype.value = this.shape.value = "";
     this.file = file;
     this.raw = kind === "raw";
+    const named = [...this.dtype.options].find(({ value }) => value && file?.name.split(/[._]/).includes(value));
+    if (this.raw && named) this.dtype.value = named.value;
     this.values.value = "";
     this.values.hidden = Boolean(file);
     this.chip.hidden = !file;

@@ -3,6 +3,7 @@ import { membersOf } from "./npz.js";
 import { kindOf, TensorRow } from "./tensor-row.js";
 
 const MOST_MEMBERS = 256;
+const NUMBERED = /^(input|output)(?:_dyn)?_(\d+)_\w+$/; // as TTK and `opgolden gen` name them
 const PREFIXES = { inputs: "(?:inputs?[._])?", actual: "(?:(?:actual|outputs?|out)[._])?", benchmark: "benchmark[._]" };
 
 /** The rows for one operator, or for a comparison if it is null, and the files that wait for a row. */
@@ -15,6 +16,13 @@ export class TensorTable {
     this.onFiles = (files, row) => attempt(() => this.place(files, row));
     const pair = ["actual", "expected"].map((name) => ({ name }));
     const outputs = operator?.outputs ?? [];
+    // The numbers depend on the call where a list has members, or an absent input takes an output with it.
+    const inputs = operator?.inputs ?? [];
+    const optional = ({ name }) => inputs.some((port) => port.name === name && port.optional);
+    this.numbered = {
+      input: inputs.some(({ kind }) => kind === "list") ? [] : inputs.map(({ name }) => `inputs.${name}`),
+      output: outputs.some(optional) ? [] : outputs.map(({ name }) => `actual.${name}`),
+    };
     const example = operator?.example && linkButton("Fill in the example", onExample);
     const groups = operator
       ? [
@@ -72,6 +80,7 @@ export class TensorTable {
     for (const file of chosen) files.push(...((await kindOf(file)) === "npz" ? await membersOf(file) : [file]));
     const filled = new Set();
     for (const file of files) {
+      if (!file.size && /_none\.\w+$/.test(file.name)) continue; // stands for an absent tensor
       const kind = await kindOf(file);
       const stem = file.name.replace(/\.(npy|bin|raw|dat)$/i, "");
       // An archive on a device output's row holds outputs, though they be named like the inputs they update.
@@ -86,8 +95,10 @@ export class TensorTable {
     }
   }
 
-  /** A second `var.npy` may be a new input or the device's update of it. */
   #meantBy(stem) {
+    const [, side, index] = stem.match(NUMBERED) ?? [];
+    if (side) return this.rows.find(({ field }) => field === this.numbered[side][index]);
+    // A second `var.npy` may be a new input or the device's update of it.
     const row = this.named(stem);
     return row?.file && row.field.startsWith("inputs.") && this.named(`actual.${stem}`) ? null : row;
   }
