@@ -1,5 +1,6 @@
 """The OpenAPI document, from the pydantic models and the operators' declarations."""
 
+import json
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -168,7 +169,9 @@ def _operation(
 
 def _bodies(schema: Json, example: Json, parts: Json) -> Json:
     """The same example in each encoding."""
-    fields = {name: {"type": "string", "examples": [str(values)]} for name, values in parts.items()}
+    # Objects, since Swagger UI would send a bare list without its brackets.
+    texts = {name: json.dumps({"dtype": "float32", "data": values}) for name, values in parts.items()}
+    fields = {name: {"type": "string", "examples": [text]} for name, text in texts.items()}
     arrays = {name: f"np.float32({values})" for name, values in parts.items()}
     appended = "; ".join(f"np.save(f, {array})" for array in arrays.values())
     members = ", ".join(f"{name!r}: {array}" for name, array in arrays.items())
@@ -176,7 +179,7 @@ def _bodies(schema: Json, example: Json, parts: Json) -> Json:
         JSON: {"schema": schema, "example": example},
         FORM: {
             "schema": {"type": "object", "properties": fields, "additionalProperties": _FILE},
-            "example": {name: str(values) for name, values in parts.items()},
+            "example": texts,
         },
         NPY: {"schema": _FILE | {"description": f"Make one with `f = open('body.npy', 'wb'); {appended}; f.close()`"}},
         NPZ: {"schema": _FILE | {"description": f"Make one with `np.savez('body.npz', **{{{members}}})`"}},
