@@ -13,6 +13,7 @@ from opgolden.engine.reader import Reader
 from opgolden.operators.call import Call, Plan
 from opgolden.operators.declaration import call_by_name
 from opgolden.tensors.dtypes import BOOL, F64, Array, DType, Shape, bits_of
+from opgolden.tensors.pages import gathered
 from opgolden.tensors.rounding import rounded, widen
 
 T = TypeVar("T")
@@ -28,16 +29,16 @@ class Source:
 
     def __init__(self, array: Array, shape: Shape) -> None:
         self._array, self._shape, self._reader = array, shape, Reader(array, shape)
-        self._is_flat = array.shape == shape and array.flags.c_contiguous and array.dtype.isnative
+        self._is_flat = array.shape == shape and array.flags.c_contiguous
         self.dtype = self._reader.dtype
 
     def __getitem__(self, where: Where) -> Array:
         if isinstance(where, slice):
             return self._reader.read(where.start, where.stop)
-        if self._is_flat:
-            bits = bits_of(self._array).reshape(-1)[where]
-        else:
-            bits = np.broadcast_to(bits_of(self._array), self._shape).flat[where]
+        stored = bits_of(self._array)
+        flat = stored.reshape(-1) if self._is_flat else np.broadcast_to(stored, self._shape).flat
+        bits = gathered(self._array, flat.__getitem__, where)
+        if not bits.dtype.isnative:
             bits = bits.astype(bits.dtype.newbyteorder("="))
         return bits != 0 if self.dtype == BOOL else bits.view(self.dtype)
 

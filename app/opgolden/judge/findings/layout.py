@@ -74,9 +74,11 @@ def _period(found: Whereabouts, count: int, shape: Shape) -> _Period | None:
         plausible = _DENSE * width * repeats <= count <= width * math.ceil(repeats)
         if plausible and width <= _MOST * length and chance <= _CHANCE / 100:
             periods.append(_Period(width / length, length, int(offsets[(widest + 1) % len(offsets)]), width))
-    # A multiple of the period covers as much or more, but for a sample that misses a few offsets.
-    best = min(periods, default=None)
-    return best and min((each for each in periods if best.length % each.length == 0), key=lambda each: each.length)
+    # A multiple of the period may seem to cover a little less, where the sample misses a few offsets.
+    tightest = min((each.coverage for each in periods), default=0)
+    return min(
+        (each for each in periods if each.coverage <= 1.5 * tightest), key=lambda each: each.length, default=None
+    )
 
 
 def _likely_lengths(starts: Array, ends: Array, shape: Shape) -> set[int]:
