@@ -114,6 +114,11 @@ def test_one_element_out_of_range_is_enough_when_it_is_reproduced(value, code):
     assert faults(verify("hypot", **inputs, actual=simulated.unscaled("hypot", inputs))) == {code}
 
 
+def test_a_float32_overflow_is_no_evidence_of_float16():
+    x = f32([3, 1e20, 1e25, 1e30])
+    assert faults(verify("hypot", x, x, actual=simulated.unscaled("hypot", {"x1": x, "x2": x}))) == {"overflow"}
+
+
 def test_an_update_with_the_wrong_sign():
     inputs = simulated.draw("apply_adagrad", simulated.F32)
     actual = simulated.right("apply_adagrad", inputs | {"lr": -inputs["lr"]})

@@ -46,8 +46,13 @@ def narrow_intermediates(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _reproduced_narrow(evidence: Evidence) -> str | None:
+    # What a float32 square would lose too is no evidence of anything narrower.
+    telling = np.ones(evidence.sample.size, bool)
+    for values in (evidence.sample.golden, *evidence.tensors.values()):
+        squares = np.square(as_float64(values))
+        telling &= (squares == 0) | (squares >= FORMATS[F32].smallest_normal) & (squares <= FORMATS[F32].largest)
     for how, predicted in _narrow_guesses(evidence):
-        explained = evidence.explained_by(predicted)
+        explained = evidence.explained_by(predicted, among=telling)
         # In a 16-bit output, being one step off in the predicted direction happens by chance.
         if explained is not None and count_of(explained) >= min(_ENOUGH, max(evidence.wrong_count, 2)):
             return f"The device's values are those of {how}. {evidence.cited(explained)}"
