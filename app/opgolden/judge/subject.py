@@ -120,8 +120,8 @@ class Subject:
                 self._progress()
             return work(slice(start, stop))
 
-        # Judging makes many short calls on each block, so it gains from longer ones, while the inputs are few.
-        block = threads.BLOCK * (2 if len(self.inputs) <= _FEW_INPUTS else 1)
+        # Judging makes many short calls on each block, so it gains from longer ones. Many inputs share the same room.
+        block = math.ceil(2 * threads.BLOCK * _FEW_INPUTS / max(len(self.inputs), _FEW_INPUTS))
         if 0 < self.size <= block:  # the caller holds `ieee_arithmetic`
             yield [reported(0, self.size)]
             return
