@@ -119,6 +119,12 @@ def test_a_float32_overflow_is_no_evidence_of_float16():
     assert faults(verify("hypot", x, x, actual=simulated.unscaled("hypot", {"x1": x, "x2": x}))) == {"overflow"}
 
 
+def test_zeros_at_subnormals_may_be_an_underflow_as_well_as_a_flush():
+    inputs = simulated.BROKEN["subnormals flushed"].provoke(simulated.draw("hypot", simulated.F32))
+    report = verify("hypot", **inputs, actual=simulated.unscaled("hypot", inputs))
+    assert faults(report) == {"underflow", "subnormals_flushed"}
+
+
 def test_an_update_with_the_wrong_sign():
     inputs = simulated.draw("apply_adagrad", simulated.F32)
     actual = simulated.right("apply_adagrad", inputs | {"lr": -inputs["lr"]})

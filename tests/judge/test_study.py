@@ -7,8 +7,8 @@ from tests.judge import study
 from tests.judge.reading import faults
 
 MANUAL = Path(__file__).parents[2] / "docs" / "verify.md"
-# A float16 step can also overflow or underflow, which is worth saying too.
-ALSO_TRUE = {"float16_intermediates": {"overflow", "underflow"}}
+# A float16 step can also overflow or underflow, and a square that underflows gives the same zeros as a flush.
+ALSO_TRUE = {"float16_intermediates": {"overflow", "underflow"}, "subnormals_flushed": {"underflow"}}
 
 
 @pytest.mark.parametrize("name", simulated.RIGHT)

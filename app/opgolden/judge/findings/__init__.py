@@ -21,7 +21,7 @@ def faults(subject: Subject, output: Output, rule: Rule, tally: Tally) -> list[F
     if contents := list(unwritten_output(evidence)):
         evidence = replace(evidence, least=0.98 * evidence.wrong_count)  # anything less is a coincidence
     flushed = list(flushed_subnormals(evidence))
-    by_range = [*flushed, *out_of_range(evidence, zeros_explained=bool(flushed))]
+    by_range = [*flushed, *out_of_range(evidence, flushes=bool(flushed))]
     if contents:
         # All inf is an overflow's doing, not a fill value. All zero may be either.
         return by_range + [each for each in contents if not (by_range and each.code == "constant")]

@@ -18,7 +18,6 @@ from opgolden.judge.tally import spread_over
 from opgolden.tensors.dtypes import F16, F32, Array, DType, is_float
 
 _Kind = Literal["overflow", "underflow"]
-_KINDS: tuple[_Kind, ...] = ("overflow", "underflow")
 _MEND = "Scale the operands first, or compute in a wider dtype."
 
 
@@ -51,20 +50,23 @@ def emulations(evidence: Evidence, working: DType) -> Iterator[tuple[bool, Array
             yield device_steps, as_float64(result) if result.dtype == F16 else result
 
 
-def out_of_range(evidence: Evidence, zeros_explained: bool) -> Iterator[Finding]:
+def out_of_range(evidence: Evidence, flushes: bool) -> Iterator[Finding]:
     if not is_float(evidence.sample.dtype):
         return
+    # Zeros at subnormals may be a flush or a float32 underflow, so both are named. A weaker guess adds nothing.
     found: dict[str, Finding] = {}
-    for finding in _reproduced(evidence):
+    for finding in _reproduced(evidence, (F32,) if flushes else (F32, F16)):
         found.setdefault(finding.code, finding)
-    for kind in () if found else _KINDS:
-        found.update((finding.code, finding) for finding in islice(_past_a_limit(evidence, kind), 1))
-    yield from (finding for code, finding in found.items() if not (zeros_explained and code == "underflow"))
+    yield from found.values()
+    if not found:
+        yield from islice(_past_a_limit(evidence, "overflow"), 1)
+    if not found and not flushes:
+        yield from islice(_past_a_limit(evidence, "underflow"), 1)
 
 
-def _reproduced(evidence: Evidence) -> Iterator[Finding]:
+def _reproduced(evidence: Evidence, dtypes: tuple[DType, ...]) -> Iterator[Finding]:
     """The formula in a narrow dtype gives the device's wrong values, and raises the flag while it does."""
-    for working in (F32, F16):
+    for working in dtypes:
         for device_steps, predicted in emulations(evidence, working):
             explained = evidence.explained_by(predicted)
             if explained is None:  # another order of steps changes the last bits, but not the zeros and infinities
