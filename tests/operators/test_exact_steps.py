@@ -85,3 +85,8 @@ def test_a_long_product_does_not_overflow_early():
 
 def test_a_large_power_keeps_a_tiny_x():
     assert opgolden.run("power", [2.0**-80], power=2.0**80, shift=1).tolist() == [np.float32(math.e)]
+
+
+def test_zeta_answers_at_once_for_a_very_negative_q():
+    x, q = np.float64([2, 2, 1, 0.5]), np.float64([0.5 - 1e15, -1e15, 3, 3])
+    np.testing.assert_array_equal(opgolden.run("zeta", x, q), [np.nan, np.inf, np.inf, np.nan])

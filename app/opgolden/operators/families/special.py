@@ -220,8 +220,8 @@ def _digamma(x: Tensor) -> Tensor:
 def zeta(x: Tensor, q: Tensor) -> Tensor:
     """z = the sum of (q + n)^-x over n = 0, 1, 2, ... (Hurwitz's zeta)
 
-    x <= 1 and q <= 0 are undefined, and `verify` leaves them out. They give what scipy does: NaN for x < 1, +inf for
-    x = 1 or a whole q, and otherwise the sum if x is whole and NaN if not.
+    x <= 1 and q <= 0 are undefined, and `verify` leaves them out. They give +inf at the poles, x = 1 and whole q
+    with x > 1, and NaN elsewhere.
     """
     return _zeta(x, q)
 
@@ -242,5 +242,6 @@ def _zeta(x: Tensor, q: Tensor) -> Tensor:
         series = coefficient + series * ((x + (2 * k - 1)) / start) * ((x + 2 * k) / start)
     tail = first * (1 / (x - 1) + (0.5 + series * x / start) / start)
     result = head + overridden(tail, first == 0, 0)
-    result = redone(result, (x <= 1) | (q <= 0), special("zeta"), x, q)
-    return overridden(result, np.isnan(x) | np.isnan(q), np.nan)
+    # scipy would walk a negative q up to 0, a term at a time, which can take days.
+    result = overridden(result, ~((x > 1) & (q > 0)), np.nan)
+    return overridden(result, ((x == 1) & (q == q)) | ((x > 1) & (q <= 0) & (np.floor(q) == q)), np.inf)
