@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from opgolden.errors import InvalidInput, first_complaint, one_of
 from opgolden.operators.allowance import Allowance
-from opgolden.operators.declaration import Operator, call_by_name, parameters_of
+from opgolden.operators.declaration import Operator, Signature, call_by_name, parameters_of
 from opgolden.operators.dtype_rules import dtype_for_bare, matching_rows
 from opgolden.operators.rehearsal import rehearse
 from opgolden.operators.shape_rules import broadcast, shape_mismatch
@@ -91,7 +91,9 @@ class Call(NamedTuple):
     inputs: Mapping[str, Array]
 
 
-def named_inputs(operator: Operator, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Array | Untyped]:
+def named_inputs(
+    operator: Signature, positional: Sequence[Any], named: Mapping[str, Any]
+) -> dict[str, Array | Untyped]:
     """Python arguments as tensors by name. None stands for an absent input, and a list input is spread out."""
     if len(positional) > len(operator.inputs):
         detail = f"{operator.name} takes {one_of(operator.ports, 'and')}; got {len(positional)} inputs"

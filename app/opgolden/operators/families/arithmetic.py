@@ -61,7 +61,7 @@ def sign(x: Tensor) -> Tensor:
 
     Both zeros and NaN give +0, as in the kernel (numpy gives NaN).
     """
-    return ((x > 0).view(I8) - (x < 0).view(I8)).astype(x.dtype)
+    return np.sign(x) if is_integer(x) else ((x > 0).view(I8) - (x < 0).view(I8)).astype(x.dtype)
 
 
 @operator(

@@ -119,7 +119,7 @@ def signbit(x: Tensor) -> Tensor:
 
     -0 gives true, and a NaN reports its own sign bit in every dtype. Unsigned integers and bool give false.
     """
-    return x < 0 if is_integer(x) else np.signbit(x)
+    return x < x.dtype.type(0) if is_integer(x) else np.signbit(x)
 
 
 def _within(x1: Tensor, x2: Tensor, test: np.ufunc, atol: Any, relative: Tensor | None = None) -> Tensor:

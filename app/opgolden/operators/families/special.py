@@ -1,13 +1,27 @@
-"""Special functions, from scipy.special, mended where it loses digits."""
+"""Special functions, from scipy.special, mended where it loses digits or is slow."""
 
 import math
-from functools import cache, reduce
+from functools import cache
 
 import numpy as np
 
 from opgolden.operators import CANCELS, F16, F32, F64, Tensor, on, operator, special, steps
 from opgolden.operators.families._gaussian import normal_cdf
 from opgolden.operators.steps import overridden, redone
+
+_GRID = 2048  # points per unit at which scipy is asked once; the zeros of erf and lgamma are among them
+_ERF_REACH = 6  # beyond it erf is 1 in float64
+_GAMMA_REACH = 13  # below it scipy is slow, and loses digits beside the zeros
+
+
+def _taylor(series: list[Tensor], point: Tensor, offset: Tensor) -> Tensor:
+    """A function beside a grid point, from its coefficients at every point, highest power first."""
+    index = point.astype(np.intp)
+    total = series[0].take(index, mode="clip")
+    for coefficients in series[1:]:
+        total *= offset
+        total += coefficients.take(index, mode="clip")
+    return total
 
 
 @operator(products=on("950 A3 A2 910"), kinks={"x": [0, 4, -4]})
@@ -18,14 +32,21 @@ def erf(x: Tensor) -> Tensor:
 
 @steps.transcendental
 def _erfc(x: Tensor) -> Tensor:
-    return 2 * np.abs(normal_cdf(-math.sqrt(2) * x))  # its underflow may land on either side of 0
+    return 2 * normal_cdf(-math.sqrt(2) * x)
 
 
 @steps.transcendental
 def _erf(x: Tensor) -> Tensor:
-    size = np.abs(x)
-    small = size < 2**-6  # where the difference cancels
-    return redone(np.copysign(1 - _erfc(size), x), small, steps.erf, x)
+    size = np.minimum(np.abs(x), _ERF_REACH)
+    point = np.rint(size * _GRID)
+    return np.copysign(_taylor(_erf_series(), point, size - point / _GRID), x)
+
+
+@cache
+def _erf_series() -> list[Tensor]:
+    t = np.arange(_ERF_REACH * _GRID + 1) / _GRID
+    slope = 2 / math.sqrt(math.pi) * np.exp(-t * t)
+    return [slope * (2 * t * t - 1) / 3, -slope * t, slope, steps.erf(t)]
 
 
 @operator(products=on("950 A3 A2 310P 910"), kinks={"x": [0, -4, 10]})
@@ -151,10 +172,6 @@ def lgamma(x: Tensor) -> Tensor:
     return _lgamma(x)
 
 
-_GAMMA_GRID = 2048  # points per unit, so that the zeros 1 and 2 are among them
-_GAMMA_REACH = 13  # below it scipy is slow, and loses digits beside those zeros
-
-
 @steps.transcendental
 def _lgamma(x: Tensor) -> Tensor:
     # Just under 0 the logarithm is the whole value, and scipy's 1 / x may overflow.
@@ -165,19 +182,17 @@ def _lgamma(x: Tensor) -> Tensor:
 
 def _lgamma_from_grid(x: Tensor) -> Tensor:
     """Taylor's series about the nearest point. Below 1, where it is steep, Gamma(x) = Gamma(x + 1) / x."""
-    point, below_1 = np.rint(x * _GAMMA_GRID), x < 1
-    index, offset = (point - _GAMMA_GRID * ~below_1).astype(np.intp), x - point / _GAMMA_GRID
-    coefficients = (row.take(index, mode="clip") for row in _lgamma_series())
-    result = reduce(lambda total, coefficient: total * offset + coefficient, coefficients)
+    point, below_1 = np.rint(x * _GRID), x < 1
+    result = _taylor(_lgamma_series(), point - _GRID * ~below_1, x - point / _GRID)
     return result - np.log(np.minimum(np.abs(x), 1))
 
 
 @cache
 def _lgamma_series() -> list[Tensor]:
-    """The coefficients at each grid point from 1 on, highest power first."""
+    """The coefficients at each grid point from 1 on."""
     from scipy.special import loggamma, polygamma
 
-    grid = np.arange(_GAMMA_GRID, _GAMMA_REACH * _GAMMA_GRID + 1) / _GAMMA_GRID
+    grid = np.arange(_GRID, _GAMMA_REACH * _GRID + 1) / _GRID
     values = loggamma(grid + 0j).real + 0.0  # only the complex routine keeps its digits at the zeros
     return [*(polygamma(n - 1, grid) / math.factorial(n) for n in (4, 3, 2, 1)), values]
 
