@@ -52,7 +52,8 @@ def own_table(path):
 def drawn_with_numpy(rng, how):
     dtype, shape = how.spec
     if how.values:
-        return np.resize(np.array([from_json_number(value) for value in how.values]).astype(dtype), shape)
+        values = np.array([from_json_number(value) for value in how.values]).astype(dtype)
+        return np.full(shape, values[0]) if values.size == 1 else np.resize(values, shape)
     if how.normal:
         return np.asarray(rng.normal(*how.normal, shape)).astype(dtype)
     low, high = inner_bounds(*map(from_json_number, how.uniform or how.magnitudes or DEFAULT_RANGE), dtype)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from opgolden.cases.importing import Skipped
 from opgolden.cases.manifest import MANIFEST, Entry, Manifest, checksum_of, read_manifest, write_manifest
@@ -23,11 +24,15 @@ _LOCK = "lock"
 _SECONDS_BETWEEN_SAVES = 1.0
 
 
+class Written(NamedTuple):
+    checksums: dict[str, str]
+    set_aside: list[Path]
+
+
 class DataDirectory:
     def __init__(self, root: Path, file_format: FileFormat, standard: Standard) -> None:
         self.root, self._scratch = root, root / SCRATCH
         self.manifest = found = read_manifest(root) or Manifest(file_format=file_format, standard=standard)
-        self.set_aside: list[Path] = []
         self._next_save = 0.0
         if (found.file_format, found.standard) != (file_format, standard):
             was = f"--format {found.file_format} and the standard {found.standard.model_dump_json(exclude_none=True)}"
@@ -79,8 +84,8 @@ class DataDirectory:
         folder, checksums = self.root / entry.directory, entry.checksums or {}
         return all(_holds(folder / file.name, checksums.get(file.name)) for file in layout.files)
 
-    def put(self, entry: Entry, write: Callable[[Path], dict[str, str]]) -> dict[str, str]:
-        """Have `write` fill a folder out of sight, then move it in. Several threads may call this."""
+    def put(self, entry: Entry, write: Callable[[Path], dict[str, str]]) -> Written:
+        """Have `write` fill a folder out of sight, then move it in. Any thread or process may call this."""
         staged, folder = self._scratch / f"case-{entry.directory}", self.root / entry.directory
         staged.mkdir()
         try:
@@ -90,20 +95,21 @@ class DataDirectory:
             raise
         if not folder.exists():
             staged.rename(folder)
-            return checksums
+            return Written(checksums, [])
+        changed = []
         for name, checksum in checksums.items():  # mend it, and leave the device's outputs where they are
             if not _holds(folder / name, checksum):
                 if os.path.lexists(folder / name):
-                    self._set_aside(folder / name)
+                    changed.append(self._set_aside(folder / name))
                 (staged / name).rename(folder / name)
         shutil.rmtree(staged)
-        return checksums
+        return Written(checksums, changed)
 
-    def _set_aside(self, path: Path) -> None:
+    def _set_aside(self, path: Path) -> Path:
         """A file that differs from what we wrote may be someone's edit."""
         (self.root / SET_ASIDE).mkdir(exist_ok=True)
         folder = tempfile.mkdtemp(prefix=f"{path.parent.name}.", dir=self.root / SET_ASIDE)
-        self.set_aside.append(path.rename(Path(folder, path.name)))
+        return path.rename(Path(folder, path.name))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -25,12 +26,11 @@ if TYPE_CHECKING:
     from opgolden.client import Client
 
 _REQUESTS_AT_ONCE = 8
-_STREAMED_CASE_BYTES = 48 << 20  # what a case holds while it is streamed, however large it is
 
 
 class InProcess:
     def __init__(self, jobs: int | None) -> None:
-        self.jobs = jobs or thread_count()
+        self.scheduler = partial(Scheduler, jobs or thread_count(), computing_here=True)
 
     def suite(self, op: str, seed: int, size: str) -> list[Case]:
         return suite(op, seed=seed, size=size)
@@ -40,9 +40,6 @@ class InProcess:
 
     def spelled_out(self, cases: Sequence[Case]) -> list[Case]:
         return [spelled_out(case) for case in cases]
-
-    def memory_for(self, nbytes: int) -> int:
-        return min(nbytes, _STREAMED_CASE_BYTES)
 
     def write(self, case: Case, layout: Layout, folder: Path, wrote: Wrote) -> dict[str, str]:
         return write_drawn(case, layout, folder, wrote)
@@ -65,7 +62,8 @@ class OverHttp:
     """Asks the service about everything, since it may have operators that this process has not."""
 
     def __init__(self, client: "Client", jobs: int | None) -> None:
-        self.jobs, self._client = jobs or _REQUESTS_AT_ONCE, client
+        self.scheduler = partial(Scheduler, jobs or _REQUESTS_AT_ONCE, computing_here=False)
+        self._client = client
 
     def suite(self, op: str, seed: int, size: str) -> list[Case]:
         return self._client.cases(op, seed=seed, size=size)
@@ -75,8 +73,7 @@ class OverHttp:
 
     def spelled_out(self, cases: Sequence[Case]) -> list[Case]:
         done: dict[int, Case] = {}
-        asked = ((at, 0) for at in range(len(cases)))
-        Scheduler(self.jobs).run(asked, lambda at: self._spelled_out(cases[at]), done.__setitem__)
+        self.scheduler().run([0] * len(cases), lambda at: self._spelled_out(cases[at]), done.__setitem__)
         return [done[at] for at in sorted(done)]
 
     def _spelled_out(self, case: Case) -> Case:
@@ -91,9 +88,6 @@ class OverHttp:
 
     def _inferred(self, case: Case) -> dict[str, TensorSpec]:
         return self._client.infer(case.op, {name: each.spec for name, each in case.inputs.items()}, attrs=case.attrs)
-
-    def memory_for(self, nbytes: int) -> int:
-        return nbytes
 
     def write(self, case: Case, layout: Layout, folder: Path, wrote: Wrote) -> dict[str, str]:
         return write_given(*self._client.case_data(case, layout.golden_dtype), layout, folder, wrote)

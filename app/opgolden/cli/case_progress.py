@@ -1,9 +1,10 @@
 """What `gen` and `check` say while they work."""
 
+import multiprocessing
 import sys
-import threading
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from opgolden.errors import printable
 
@@ -11,24 +12,25 @@ _MOST_LISTED = 20
 
 
 class Progress:
-    """One line on stderr, redrawn on a terminal, and repeated now and then in a log. Any thread may advance it."""
+    """One line on stderr, redrawn on a terminal, and repeated now and then in a log. Forked workers may advance it."""
 
     def __init__(self, cases: int, nbytes: int | None = None) -> None:
         self._cases, self._nbytes = cases, nbytes
-        self._cases_done = self._bytes_done = 0
         self._on_terminal = sys.stderr.isatty()
         self._pause = 0.1 if self._on_terminal else 5.0
-        self._lock, self._due = threading.Lock(), time.monotonic() + self._pause
+        # The cases done, the bytes done, and when the next line is due.
+        self._shared = multiprocessing.Array("d", [0, 0, time.monotonic() + self._pause])
 
     def advance(self, nbytes: int = 0, cases: int = 0) -> None:
-        with self._lock:
-            self._cases_done += cases
-            self._bytes_done += nbytes
-            if time.monotonic() >= self._due or (cases and self._cases_done == self._cases):
-                self._due = time.monotonic() + self._pause
-                line = f"{self._cases_done:,} of {counted(self._cases, 'case')}"
+        with self._shared.get_lock():
+            state: Any = self._shared.get_obj()
+            state[0] = cases_done = int(state[0]) + cases
+            state[1] = bytes_done = int(state[1]) + nbytes
+            if time.monotonic() >= state[2] or (cases and cases_done == self._cases):
+                state[2] = time.monotonic() + self._pause
+                line = f"{cases_done:,} of {counted(self._cases, 'case')}"
                 if self._nbytes is not None:
-                    line += f", {in_units(self._bytes_done)} of {in_units(self._nbytes)}"
+                    line += f", {in_units(bytes_done)} of {in_units(self._nbytes)}"
                 print(f"\r{line}\x1b[K" if self._on_terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
 
     def close(self) -> None:

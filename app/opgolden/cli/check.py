@@ -13,7 +13,6 @@ from opgolden.cases.importing import Skipped
 from opgolden.cases.junit import as_junit, in_brief
 from opgolden.cases.manifest import MANIFEST, Entry, read_manifest
 from opgolden.cases.replay import directory_name
-from opgolden.cases.scheduling import Scheduler
 from opgolden.cli.arguments import standard_from
 from opgolden.cli.case_backends import Backend, backend_for, cases_in, chosen
 from opgolden.cli.case_progress import Progress, counted, listed
@@ -68,7 +67,7 @@ def _listing(args: Namespace, backend: Backend) -> tuple[list[Entry], list[Skipp
 
 
 def _check(entries: Sequence[Entry], args: Namespace, standard: Standard, backend: Backend) -> list[Outcome]:
-    scheduler = Scheduler(backend.jobs)
+    scheduler = backend.scheduler()
     outcomes: dict[int, list[Outcome]] = {}
 
     def work(at: int) -> list[Outcome]:
@@ -81,7 +80,7 @@ def _check(entries: Sequence[Entry], args: Namespace, standard: Standard, backen
 
     sizes = [sum(each.spec.nbytes for each in (*e.case.inputs.values(), *e.case.outputs.values())) for e in entries]
     with closing(Progress(len(entries))) as progress:
-        scheduler.run(enumerate(map(backend.memory_for, sizes)), work, done)
+        scheduler.run(sizes, work, done)
     return [outcome for at in sorted(outcomes) for outcome in outcomes[at]]
 
 

@@ -12,14 +12,13 @@ from typing import TypeAlias
 from pydantic import BaseModel
 
 from opgolden.cases.checking import CASE_ERRORS
-from opgolden.cases.directory import DataDirectory, locked
+from opgolden.cases.directory import DataDirectory, Written, locked
 from opgolden.cases.export import as_ttk_csv
 from opgolden.cases.importing import Skipped
 from opgolden.cases.manifest import MANIFEST, Entry
 from opgolden.cases.model import Case
 from opgolden.cases.reading import seed_for
 from opgolden.cases.replay import Layout, layout_of
-from opgolden.cases.scheduling import Scheduler
 from opgolden.cli.arguments import standard_from
 from opgolden.cli.case_backends import Backend, backend_for, cases_in, chosen
 from opgolden.cli.case_progress import Progress, counted, in_units, listed
@@ -110,7 +109,6 @@ def _generate(
             raise TooLarge("no_space", str(args.out), detail)
         with directory.saving(), closing(Progress(len(jobs), tally.bytes)) as progress:
             _write(jobs, directory, backend, progress, tally)
-    tally.set_aside = directory.set_aside
     _say(args, *(f"{path.name} had changed; it is now {path}" for path in tally.set_aside))
     _say(args, *listed("NOT WRITTEN", [(row.name, row.reason) for row in tally.failed], "which --json lists"))
     kept = f"; {tally.kept:,} already there" if tally.kept else ""
@@ -118,15 +116,16 @@ def _generate(
 
 
 def _write(jobs: Sequence[_Job], directory: DataDirectory, backend: Backend, progress: Progress, tally: _Tally) -> None:
-    scheduler = Scheduler(backend.jobs)
+    scheduler = backend.scheduler()
 
     def wrote(nbytes: int) -> None:
         scheduler.raise_if_stopping()
         progress.advance(nbytes)
 
-    def work(job: _Job) -> dict[str, str] | Skipped | None:
-        """The checksums, or why there are none, or None if the case was there."""
-        entry, layout = job
+    def work(at: int) -> Written | Skipped | None:
+        """None if the case was there."""
+        scheduler.raise_if_stopping()
+        entry, layout = jobs[at]
         if directory.is_whole(entry, layout):
             wrote(layout.nbytes)
             return None
@@ -135,14 +134,15 @@ def _write(jobs: Sequence[_Job], directory: DataDirectory, backend: Backend, pro
         except CASE_ERRORS as error:
             return Skipped(name=entry.case.name, reason=str(error), code=error.code)
 
-    def done(job: _Job, result: dict[str, str] | Skipped | None) -> None:
+    def done(at: int, result: Written | Skipped | None) -> None:
         if result is None:
             tally.kept += 1
         elif isinstance(result, Skipped):
             tally.failed.append(result)
         else:
-            directory.record(job[0], result)
+            directory.record(jobs[at][0], result.checksums)
             tally.written += 1
+            tally.set_aside += result.set_aside
         progress.advance(cases=1)
 
-    scheduler.run(((job, backend.memory_for(job[1].nbytes)) for job in jobs), work, done)
+    scheduler.run([layout.nbytes for _, layout in jobs], work, done)
