@@ -83,6 +83,18 @@ def test_one_of_several_outputs_is_not_enough(tmp_path):
         assert opgolden("check", tmp_path).status == status
 
 
+def test_an_absent_input_is_an_empty_file_that_a_dump_may_lack(tmp_path):
+    source = ["apply_adam_w_v2", "--match", "v2_float32_no_optional", "--standard", "binary"]
+    opgolden("gen", *source, "--out", tmp_path / "d", "--csv", tmp_path / "t.csv")
+    (absent,) = tmp_path.glob("d/*/input_*_none.bin")
+    assert absent.read_bytes() == b""
+    for golden in absent.parent.glob("golden_*_float32_*"):
+        shutil.copy(golden, golden.with_name(golden.name.replace("golden", "output_dyn")))
+    assert opgolden("check", tmp_path / "d").status == 0
+    absent.unlink()
+    assert opgolden("check", tmp_path / "d", "--csv", tmp_path / "t.csv").status == 0
+
+
 def test_finding_nothing_fails(data, tmp_path):
     (tmp_path / "empty").mkdir()
     for arguments in ([tmp_path / "empty"], [data, "--match", "nothing"]):
