@@ -107,9 +107,9 @@ class Evaluator:
 
     def __init__(self, call: Call) -> None:
         self._call = call
-        self._inputs = Inputs(call)
         self._formula = _formula_for(call.plan)
         self._tables = _tables_for(call.plan) if _suits_a_table(call.plan) else None
+        self._inputs = Inputs(_with_small_inputs_widened(call, self._formula.working))
 
     def fill(self, start: int, outputs: Sequence[Array]) -> None:
         """Write the elements from `start` on into `outputs`, flat arrays of one length in the plan's order."""
@@ -169,6 +169,18 @@ def evaluate(call: Call) -> dict[str, Array]:
 def _formula_for(plan: Plan) -> Formula:
     with ieee_arithmetic():
         return Formula(plan, working_dtype(plan), device_steps=plan.precision == "float32")
+
+
+def _with_small_inputs_widened(call: Call, working: DType) -> Call:
+    """A broadcast 16-bit input is then widened once, and not again for every block."""
+    plan = call.plan
+    if plan.size <= 4 * threads.BLOCK:
+        return call
+    small = [
+        name for name in plan.aligned if plan.inputs[name].dtype in HALVES and plan.inputs[name].size <= threads.BLOCK
+    ]
+    with ieee_arithmetic():
+        return Call(plan, {**call.inputs, **{name: widen(flattened(call.inputs[name]), working) for name in small}})
 
 
 def _suits_a_table(plan: Plan) -> bool:

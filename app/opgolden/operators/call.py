@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -67,7 +67,7 @@ class Plan:
     outputs: Mapping[str, DType]  # as asked for, with `output_dtype`
     device_outputs: Mapping[str, DType]  # as the device writes them
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 

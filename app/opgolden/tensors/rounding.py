@@ -20,7 +20,9 @@ def widen(values: Array, working: DType) -> Array:
         return values
     if values.dtype == F16 and values.size > FEW:  # numpy's cast is ten times slower on subnormals
         return _every_float16(working).take(values.view(U16), mode="wrap")
-    return values.astype(working)
+    if values.dtype == BF16 and values.size > 4 * FEW:  # it is the top half of a float32
+        values = np.left_shift(values.view(U16), 16, dtype=U32).view(F32)
+    return values.astype(working, copy=False)
 
 
 def rounded(values: Array, dtype: DType) -> Array:
@@ -42,7 +44,10 @@ def round_into(out: Array, values: Array) -> None:
         if dtype == F16:
             _float16_by_bucket().take(_bucket(values.view(U32)), out=out.view(U16), mode="wrap")
             return
-    out[...] = values
+    if dtype == BF16 and out.size > 4 * FEW:
+        out.view(U16)[...] = _top_half_rounded(values.view(U32))
+    else:
+        out[...] = values
     nan = np.isnan(out if dtype == F32 else values)
     if np.count_nonzero(nan):
         bits = bits_of(out)
@@ -51,14 +56,15 @@ def round_into(out: Array, values: Array) -> None:
 
 def blend(condition: Array, chosen: Any, other: Any) -> Array:
     """`np.where` on integers, with no branch for a random condition to mispredict."""
-    difference: Array = (chosen ^ other) * condition
+    difference: Array = chosen ^ other
+    difference = np.multiply(difference, condition, out=difference if difference.ndim else None)
     difference ^= other
     return difference
 
 
 def integers_as_float64(values: Array, exact: bool = False) -> Array:
     """Integers as float64, such that one more rounding is the right one (or, if `exact`, rounded to nearest)."""
-    if values.itemsize < 8 or exact:
+    if values.itemsize < 8 or exact or -(2**53) <= values.min(initial=0) <= values.max(initial=0) <= 2**53:
         return values.astype(F64)
     # Past 2^53 the low 11 bits fold into one that says "something was here": round to odd.
     low = values & 0x7FF
@@ -80,6 +86,16 @@ def _float32_off_false_ties(values: Array, dtype: DType) -> Array:
         true, near = np.abs(values[at]), np.abs(narrow[at])
         bits[at] = bits[at] + (true > near) - (true < near)
     return narrow
+
+
+def _top_half_rounded(bits: Array) -> Array:
+    """Adds just under half a step, or exactly half if the kept part is odd. NaNs come out wrong."""
+    top: Array = bits >> 16
+    top &= 1
+    top += 0x7FFF
+    top += bits
+    top >>= 16
+    return top
 
 
 def _bucket(bits: Array) -> Array:
