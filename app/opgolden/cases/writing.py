@@ -24,7 +24,7 @@ from opgolden.tensors.pages import Pages
 
 Wrote: TypeAlias = Callable[[int], None]  # told of every so many bytes; it may raise to cancel
 
-_CHUNK = 16 * BLOCK
+_CHUNK = 4 * BLOCK
 _CHUNK_BYTES = 16 << 20  # of all the inputs together, for operators that have many
 _LIBC, _KEEP_SIZE = ctypes.CDLL(None), 1
 

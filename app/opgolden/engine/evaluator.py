@@ -107,6 +107,7 @@ class Evaluator:
 
     def __init__(self, call: Call) -> None:
         self._call = call
+        self._block = threads.block_for(len(call.inputs)) * _block_factor(call.plan)
         self._formula = _formula_for(call.plan)
         self._tables = _tables_for(call.plan) if _suits_a_table(call.plan) else None
         self._inputs = Inputs(_with_small_inputs_widened(call, self._formula.working))
@@ -118,8 +119,8 @@ class Evaluator:
         def fill_block(first: int, last: int) -> None:
             self._compute(self._inputs.read(start + first, start + last), [out[first:last] for out in outputs])
 
-        if size > threads.BLOCK:
-            threads.map_blocks(fill_block, 0, size, self._block_size())
+        if size > self._block:
+            threads.map_blocks(fill_block, 0, size, self._block)
         elif size:
             with ieee_arithmetic():
                 self._compute(self._inputs.read(start, start + size), outputs)
@@ -129,7 +130,7 @@ class Evaluator:
         plan, inputs = self._call
         if plan.size > threads.BLOCK:
             views = {name: np.broadcast_to(inputs[name].reshape(to), plan.shape) for name, to in plan.aligned.items()}
-            if tiling := tiling_for(plan.shape, list(views.values())):
+            if tiling := tiling_for(plan.shape, list(views.values()), threads.block_for(len(views))):
                 threads.map_blocks(lambda tile, _: self._fill_tile(tiling, tile, views, outputs), 0, tiling.count, 1)
                 return
         self.fill(0, [out.reshape(-1) for out in outputs])
@@ -151,13 +152,6 @@ class Evaluator:
         for values, out in zip(results.values(), outputs, strict=True):
             round_into(out, values)
 
-    def _block_size(self) -> int:
-        """Narrow values leave room in the cache for more, and Python's cost per block is then spread thinner."""
-        plan = self._call.plan
-        dtypes = [*(spec.dtype for spec in plan.inputs.values()), *plan.outputs.values()]
-        widest = max((self._formula.working if is_float(dtype) else dtype).itemsize for dtype in dtypes)
-        return threads.BLOCK * 8 // widest
-
 
 def evaluate(call: Call) -> dict[str, Array]:
     outputs = {name: np.empty(call.plan.shape, dtype) for name, dtype in call.plan.outputs.items()}
@@ -171,13 +165,22 @@ def _formula_for(plan: Plan) -> Formula:
         return Formula(plan, working_dtype(plan), device_steps=plan.precision == "float32")
 
 
+@lru_cache(maxsize=256)
+def _block_factor(plan: Plan) -> int:
+    """Values narrower than float64 leave room in the cache for twice as many."""
+    dtypes = [*(spec.dtype for spec in plan.inputs.values()), *plan.outputs.values()]
+    return 2 if all((working_dtype(plan) if is_float(each) else each).itemsize < 8 for each in dtypes) else 1
+
+
 def _with_small_inputs_widened(call: Call, working: DType) -> Call:
     """A broadcast 16-bit input is then widened once, and not again for every block."""
     plan = call.plan
-    if plan.size <= 4 * threads.BLOCK:
+    if plan.size <= threads.BLOCK:
         return call
     small = [
-        name for name in plan.aligned if plan.inputs[name].dtype in HALVES and plan.inputs[name].size <= threads.BLOCK
+        name
+        for name in plan.aligned
+        if plan.inputs[name].dtype in HALVES and plan.inputs[name].size <= threads.BLOCK // 4
     ]
     with ieee_arithmetic():
         return Call(plan, {**call.inputs, **{name: widen(flattened(call.inputs[name]), working) for name in small}})

@@ -15,9 +15,9 @@ from opgolden.tensors.arithmetic_mode import ieee_arithmetic
 
 T = TypeVar("T")
 
-# Just under 256 KiB of float64: temporaries stay in cache, and below the size at which numpy
-# walks the call stack on every operation to see whether it may reuse one.
-BLOCK = 32_704
+# 1 MiB of float64. Temporaries stay in cache, yet each numpy call outlasts the hand-over of the GIL around it.
+BLOCK = 1 << 17
+_FEW_TENSORS = 6
 # Every thread takes the GIL between numpy calls, so many threads mostly wait for each other.
 _MOST_USEFUL_THREADS = 8
 
@@ -30,6 +30,11 @@ def thread_count() -> int:
     if not setting.isdecimal() or int(setting) < 1:
         raise InvalidInput("invalid_setting", "OPGOLDEN_THREADS", f"must be 1 or more; got {shown(setting)}")
     return int(setting)
+
+
+def block_for(tensors: int) -> int:
+    """Many tensors share the room that a few would take."""
+    return -(-BLOCK * _FEW_TENSORS // max(tensors, _FEW_TENSORS))
 
 
 def map_blocks(work: Callable[[int, int], T], start: int, stop: int, block: int | None = None) -> list[T]:
@@ -56,7 +61,7 @@ def map_blocks(work: Callable[[int, int], T], start: int, stop: int, block: int 
             raise
 
     pool = _pool()
-    helpers = [pool.submit(take_blocks) for _ in range(min(thread_count(), len(firsts) // 2) - 1)]
+    helpers = [pool.submit(take_blocks) for _ in range(min(thread_count(), len(firsts)) - 1)]
     try:
         take_blocks()
     finally:
@@ -68,11 +73,12 @@ def map_blocks(work: Callable[[int, int], T], start: int, stop: int, block: int 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    # glibc gives freed memory back once twice the largest block it has seen freed lies idle, and then faults it
-    # in again for the next block, five times slower. Freeing one large array first moves that mark out of reach.
-    np.empty(8 << 20, np.uint8)
     return ThreadPoolExecutor(max(thread_count() - 1, 1), thread_name_prefix="opgolden-engine")
 
+
+# glibc gives freed memory back once twice the largest block it has seen freed lies idle, and then faults it
+# in again for the next block, five times slower. Freeing one large array first moves that mark out of reach.
+np.empty(16 << 20, np.uint8)
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork

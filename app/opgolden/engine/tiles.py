@@ -3,18 +3,17 @@
 import math
 from collections.abc import Sequence
 
-from opgolden.engine import threads
 from opgolden.tensors.dtypes import Array, Shape
 
 
 class Tiling:
     """A row-major block takes a few bytes from each of a transposed input's cache lines. A tile uses them whole."""
 
-    def __init__(self, shape: Shape, order: Sequence[int]) -> None:
+    def __init__(self, shape: Shape, order: Sequence[int], size: int) -> None:
         self.order = order
         self._extents = [1] * len(shape)
         # First a run along the input's nearest axes, then the rest of a block along the output's.
-        for axes, room in ((reversed(order), math.isqrt(threads.BLOCK)), (reversed(range(len(shape))), threads.BLOCK)):
+        for axes, room in ((reversed(order), math.isqrt(size)), (reversed(range(len(shape))), size)):
             for axis in axes:
                 others = math.prod(self._extents) // self._extents[axis]
                 self._extents[axis] = min(shape[axis], max(room // others, self._extents[axis]))
@@ -30,11 +29,11 @@ class Tiling:
         return array[tuple(box)].transpose(self.order)
 
 
-def tiling_for(shape: Shape, inputs: Sequence[Array]) -> Tiling | None:
+def tiling_for(shape: Shape, inputs: Sequence[Array], size: int) -> Tiling | None:
     """None unless most of the inputs that are not broadcast are transposed."""
     axes = [axis for axis, length in enumerate(shape) if length > 1]
     whole = [array for array in inputs if array.shape == shape and all(array.strides[axis] for axis in axes)]
     transposed = [array for array in whole if min(axes, key=lambda axis: abs(array.strides[axis])) != axes[-1]]
     if 2 * len(transposed) <= len(whole):
         return None
-    return Tiling(shape, sorted(range(len(shape)), key=lambda axis: -abs(transposed[0].strides[axis])))
+    return Tiling(shape, sorted(range(len(shape)), key=lambda axis: -abs(transposed[0].strides[axis])), size)

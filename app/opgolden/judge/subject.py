@@ -20,7 +20,6 @@ T = TypeVar("T")
 Progress: TypeAlias = Callable[[], object]
 Where: TypeAlias = slice | Array  # a flat range, or flat positions
 
-_FEW_INPUTS = 5
 _BLOCKS_A_ROUND = 128  # results are folded after each round, so memory does not grow with the tensor
 
 
@@ -120,8 +119,7 @@ class Subject:
                 self._progress()
             return work(slice(start, stop))
 
-        # Judging makes many short calls on each block, so it gains from longer ones. Many inputs share the same room.
-        block = math.ceil(2 * threads.BLOCK * _FEW_INPUTS / max(len(self.inputs), _FEW_INPUTS))
+        block = threads.block_for(len(self.inputs))
         if 0 < self.size <= block:  # the caller holds `ieee_arithmetic`
             yield [reported(0, self.size)]
             return
