@@ -12,7 +12,7 @@ from opgolden.tensors.dtypes import Array, DType, Shape, parse_dtype
 from opgolden.tensors.files import as_declared, parse_shape, read_tensor
 from opgolden.tensors.json_lists import members_of
 from opgolden.tensors.json_tensors import described, tensor_from_json
-from opgolden.tensors.json_text import DEFAULT_DEPTH, LongList, loads, loads_keeping_long_lists
+from opgolden.tensors.json_text import DEFAULT_DEPTH, LongList, Text, loads, loads_keeping_long_lists
 from opgolden.tensors.streams import Bytes
 from opgolden.tensors.values import Untyped
 
@@ -89,7 +89,7 @@ class Fields:
         for name, tensor in zip(names, tensors, strict=True):
             self.add_tensor(name, tensor)
 
-    def add_document(self, text: bytes) -> None:
+    def add_document(self, text: Text) -> None:
         document = as_object(loads_keeping_long_lists(text, "body", self._max_depth), "body")
         for key, value in document.items():
             if key in _OPTION_KEYS[self.action]:

@@ -1,7 +1,9 @@
 """Reads a request's body, in any encoding, within the limits and the memory budget."""
 
+import mmap
 import re
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeAlias
 
@@ -11,6 +13,7 @@ from opgolden.service.buffer import Buffer
 from opgolden.service.exchange import Exchange
 from opgolden.service.multipart import FormReader, Part
 from opgolden.service.settings import MIB
+from opgolden.tensors.json_text import Text
 from opgolden.tensors.npy import read_npy_sequence
 from opgolden.tensors.npz import Archive
 
@@ -37,7 +40,7 @@ async def read_request(exchange: Exchange, fields: Fields) -> tuple[str, Decodin
     body = _Body(exchange)
     media_type = await body.media_type()
     if media_type == JSON:
-        text = await body.text("max_json_bytes", text_cost)
+        text = await body.long_text("max_json_bytes", text_cost)
         return JSON, (partial(fields.add_document, text), len(text))
     buffer, most = Buffer(), exchange.settings.max_parts
     form = FormReader(exchange.header(b"content-type"), buffer, most) if media_type == FORM else None
@@ -105,6 +108,19 @@ class _Body:
 
     async def text(self, limit: str, cost: Callable[[int], int]) -> bytes:
         return b"".join([piece async for piece in self.pieces(limit, cost)])
+
+    async def long_text(self, limit: str, cost: Callable[[int], int]) -> Text:
+        """Joining pieces would fault in twice the memory, a small page at a time."""
+        if not self._declared or self._declared < 2 * MIB:
+            return await self.text(limit, cost)
+        self._exchange.settings.require(limit, self._declared, "body")
+        text = mmap.mmap(-1, self._declared, mmap.MAP_PRIVATE)
+        with suppress(AttributeError, OSError):  # huge pages are Linux's, and optional there
+            text.madvise(mmap.MADV_HUGEPAGE)
+        async for piece in self.pieces(limit, cost):
+            text.write(piece)
+        text.seek(0)  # where its searches start
+        return text
 
     async def pieces(
         self, limit: str, cost: Callable[[int], int], on_room: Callable[[int], None] | None = None

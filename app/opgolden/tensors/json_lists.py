@@ -16,7 +16,7 @@ _NOT_PUNCTUATION = bytes(set(range(256)) - set(b"[],"))
 # simdjson reads only finite numbers, so these three stand in for the others while it parses.
 _STAND_INS = {"nan": 1e301, "inf": 1e302, "-inf": -1e302}
 _SPELLINGS = [  # a spelling comes before any that is part of it
-    (spelling.encode(), f"    {_STAND_INS[str(NON_FINITE[spelling.strip(chr(34))])]}    ".encode())
+    (spelling.encode(), f" {_STAND_INS[str(NON_FINITE[spelling.strip(chr(34))])]} ".encode())
     for spelling in [*(f'"{name}"' for name in NON_FINITE), "NaN", "-Infinity", "Infinity"]
 ]
 
@@ -106,8 +106,8 @@ def _floats(parser: simdjson.Parser, text: bytes) -> Array | None:
     if b"n" in text or b"N" in text:
         for spelling, stand_in in _SPELLINGS:
             if all(letter in text for letter in set(spelling)):
-                before, text = len(text), text.replace(spelling, stand_in)
-                replaced += (len(text) - before) // (len(stand_in) - len(spelling))
+                between = text.split(spelling)
+                text, replaced = stand_in.join(between), replaced + len(between) - 1
     values = _numbers(parser, text, F64)
     if values is None or not replaced:
         return values

@@ -2,13 +2,16 @@
 
 import json
 import math
+import mmap
 import re
 import secrets
 from collections import Counter
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 from opgolden.errors import InvalidInput, OpgoldenError, TooLarge, UnreadableInput, shown
+
+Text: TypeAlias = bytes | mmap.mmap
 
 DEFAULT_DEPTH = 16
 MOST_VALUES = 200_000  # outside long lists; each becomes a Python object
@@ -21,7 +24,7 @@ _STAND_IN = secrets.token_hex(8)  # a key that no document has
 class LongList:
     """`text[start:stop]`, which holds no object. It has not been checked yet."""
 
-    def __init__(self, text: bytes, start: int, stop: int) -> None:
+    def __init__(self, text: Text, start: int, stop: int) -> None:
         self.text, self.start, self.stop = text, start, stop
 
     def parsed(self, field: str) -> Any:
@@ -31,7 +34,7 @@ class LongList:
         return "[...]"
 
 
-def loads_keeping_long_lists(text: bytes, field: str, max_depth: int = DEFAULT_DEPTH) -> Any:
+def loads_keeping_long_lists(text: Text, field: str, max_depth: int = DEFAULT_DEPTH) -> Any:
     lists = _long_lists(text) if len(text) > _LONG else []
     pieces, kept_from = [], 0
     for at, each in enumerate(lists):
@@ -40,7 +43,7 @@ def loads_keeping_long_lists(text: bytes, field: str, max_depth: int = DEFAULT_D
     return loads(b"".join([*pieces, text[kept_from:]]), field, max_depth, lists)
 
 
-def _long_lists(text: bytes) -> list[LongList]:
+def _long_lists(text: Text) -> list[LongList]:
     """A list of numbers ends at the last `]` before the next key or `}`, which is far quicker to find than to parse.
 
     A wrong guess, which takes a string with brackets in it, leaves text that does not parse.
@@ -57,7 +60,7 @@ def _long_lists(text: bytes) -> list[LongList]:
     return lists
 
 
-def _first(text: bytes, mark: bytes, start: int, stop: int) -> int:
+def _first(text: Text, mark: bytes, start: int, stop: int) -> int:
     found = text.find(mark, start, stop)
     return stop if found < 0 else found
 
