@@ -1,7 +1,11 @@
 """Every operator and dtype in process, against a torch script."""
 
+import multiprocessing
 import sys
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -21,25 +25,31 @@ def kind_of(plan):
     return NARROW if dtypes & set(FLOATS) else WIDE if F64 in dtypes else WHOLE
 
 
-def speed_ups(elements, operators):
-    for plan in (plan for operator in operators for plan in plans_of(operator, elements)):
-        inputs = inputs_for(plan)
-        try:
-            own, peer = best_seconds(ours(plan, inputs), in_torch(plan, inputs), rounds=3, least=0.003)
-        except RuntimeError:  # torch cannot compute in most unsigned dtypes
-            continue
-        print(f"{elements} {label(plan)}: {own * 1e3:.3f} ms, {times(peer / own)}", file=sys.stderr)
-        yield plan, peer / own
+def speed_ups(name):
+    results = []
+    for elements in SIZES:
+        for plan in plans_of(find(name), elements):
+            inputs = inputs_for(plan)
+            with suppress(RuntimeError):  # torch cannot compute in most unsigned dtypes
+                own, peer = best_seconds(ours(plan, inputs), in_torch(plan, inputs), rounds=3, least=0.003)
+                print(f"{elements} {label(plan)}: {own * 1e3:.3f} ms, {times(peer / own)}", file=sys.stderr)
+                results.append((elements, kind_of(plan), plan.operator.family, label(plan), peer / own))
+    return results
 
 
 def report(*names):
-    rows, operators = [], [find(name) for name in names] or every_operator()
+    # A process for each operator, as for a script: what earlier ones left on the heap would change torch's page faults.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        results = list(chain.from_iterable(pool.map(speed_ups, names or [each.name for each in every_operator()])))
+    rows = []
     for elements in SIZES:
         by_kind, by_family = defaultdict(dict), defaultdict(list)
-        for plan, ratio in speed_ups(elements, operators):
-            by_kind[kind_of(plan)][label(plan)] = ratio
-            if kind_of(plan) == NARROW:
-                by_family[plan.operator.family].append(ratio)
+        for _, kind, family, call, ratio in (each for each in results if each[0] == elements):
+            by_kind[kind][call] = ratio
+            if kind == NARROW:
+                by_family[family].append(ratio)
         for kind, ratios in sorted(by_kind.items()):
             worst, behind = min(ratios, key=ratios.get), sum(ratio < 1 for ratio in ratios.values())
             summary = [len(ratios), mean_times(ratios.values()), behind, f"{times(ratios[worst])}, {worst}"]

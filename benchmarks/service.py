@@ -17,6 +17,13 @@ from tests.wire import npy, npz
 
 RUN = "/v1/operators/hypot/run"
 PLAIN = ("-m", "uvicorn", "benchmarks.plain_service:app", "--no-access-log", "--timeout-keep-alive", "600")
+UNGUARDED = """
+import contextlib, opgolden.cli
+from opgolden.service import exchange, records
+async def hold(*_, **__): pass
+exchange.Exchange.hold, exchange.Exchange._patience, records.Records.add = hold, contextlib.nullcontext, lambda *_: None
+opgolden.cli.main()
+"""
 
 
 class Connection:
@@ -104,6 +111,12 @@ def throughput(own, plain):
     return f"{ours:,.0f} requests a second against {theirs:,.0f}: {times(ours / theirs)}"
 
 
+def cost_of_checks(own):
+    with serving("-c", UNGUARDED, "serve") as bare:
+        guarded, unguarded = best_seconds(*(json_connections(each, each, 16)[0] for each in (own, bare)), rounds=100)
+    return f"{guarded / unguarded - 1:.0%}"
+
+
 def client_overhead(own, elements):
     tensors = drawn(elements)
     body = npy(*tensors.values())
@@ -130,6 +143,7 @@ def report():
         header = ["float32 hypot, elements", "opgolden, ms", "plain FastAPI, ms", "speed-up", "transport alone, ms"]
         parts = [table(header, list(latencies(own, plain)))]
         parts.append(f"With 16 connections and 16 elements of JSON: {throughput(own, plain)}.")
+        parts[-1] += f" The budget, timeouts, log and metrics add {cost_of_checks(own)} to such a request."
         rows = [client_overhead(own, elements) for elements in (2000, MI, 16 * MI)]
         parts.append(table(["elements", "`Client.run`, ms", "httpx by hand, ms", "bare socket, ms"], rows))
     peaks = server_peak(128 * MI, 128 * MI), server_peak((11587, 1), (1, 11587))

@@ -4,12 +4,13 @@ Each takes scipy's value at the nearest point of a fine grid, and covers the res
 """
 
 import math
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
 from opgolden.operators import Tensor, special, transcendental
-from opgolden.operators.steps import exp
+from opgolden.operators.steps import exp, overridden, redone
 
 _CDF_GRID = 1024  # points per unit
 _CDF_REACH = 39  # beyond it the distribution is 0 or 1 in float64
@@ -17,6 +18,7 @@ _ERFINV_GRID = 1 << 14
 _ERFINV_REACH = 63 / 64  # nearer to the poles the series converges too slowly
 
 _ndtr = special("ndtr")
+_ndtri = special("ndtri")
 _erfinv = special("erfinv")
 
 
@@ -55,9 +57,19 @@ def inverse_erf(x: Tensor) -> Tensor:
     # Taylor's series, from y' = sqrt(pi) / 2 * exp(y^2).
     square = y * y
     result = y + t * (1 + t * (y + t * ((square + 0.25) * (4 / 3) + t * y * (2 * square + 7 / 6))))
-    (steep,) = np.nonzero(size > _ERFINV_REACH)
-    result[steep] = _erfinv(size[steep])
-    return np.copysign(result, x)
+    return np.copysign(_near_the_poles(result, size, _erfinv, size), x)
+
+
+@transcendental
+def normal_quantile(p: Tensor) -> Tensor:
+    x = 2 * p - 1  # exact, except near the pole at 0
+    return _near_the_poles(inverse_erf(x) * math.sqrt(2), np.abs(x), _ndtri, p)
+
+
+def _near_the_poles(result: Tensor, size: Tensor, function: Callable[[Tensor], Tensor], argument: Tensor) -> Tensor:
+    """scipy takes a microsecond to refuse each value beyond them, so it is not asked."""
+    result = redone(result, (size > _ERFINV_REACH) & (size <= 1) & (argument >= 0), function, argument)
+    return overridden(result, (size > 1) | (argument < 0), np.nan)
 
 
 def _polynomial(x: Tensor, highest: float, *lower: float) -> Tensor:

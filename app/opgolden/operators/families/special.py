@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from opgolden.operators import CANCELS, F16, F32, F64, Tensor, on, operator, special, steps
-from opgolden.operators.families._gaussian import normal_cdf
+from opgolden.operators.families._gaussian import normal_cdf, normal_quantile
 from opgolden.operators.steps import overridden, redone
 
 _GRID = 2048  # points per unit at which scipy is asked once; the zeros of erf and lgamma are among them
@@ -64,7 +64,7 @@ def ndtri(x: Tensor) -> Tensor:
 
     0 gives -inf, 1 gives +inf, and anything outside them gives NaN.
     """
-    return special("ndtri")(x)
+    return normal_quantile(x)
 
 
 @operator("BesselI0e", products=on("950 A3 A2 310P 910"), kinks={"x": [0, 3.75, -3.75]})
