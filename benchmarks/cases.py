@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import MI, count, ms, own_peak_mib, table, times
+from benchmarks.measure import MI, count, mean_times, ms, own_peak_mib, table, times
 from opgolden import cli
 from opgolden.cases.distributions import inner_bounds
 from opgolden.cases.drawing import plan_of
@@ -19,9 +19,7 @@ from opgolden.cases.replay import layout_of, spelled_out
 from opgolden.judge.standards import STRICT
 from opgolden.tensors.dtypes import is_float
 
-GOAL = 3
 LARGE_ELEMENTS = 512 * MI
-MEMORY_GOAL_MIB = 500
 ROUNDS = 3
 
 HEADER = "testcase_name,op_name,input_shapes,input_dtypes,output_shapes,output_dtypes,input_data_ranges\n"
@@ -109,7 +107,7 @@ def speed_row(source):
     turns = [(timed(lambda out: gen(source, out)), timed(lambda out: torch_script(cases, out))) for _ in range(ROUNDS)]
     (ours, _), (theirs, refused) = map(min, zip(*turns, strict=True))
     name = source.name + f" (torch refused {refused} cases)" * bool(refused)
-    return [name, len(cases), f"{nbytes / MI:,.0f}", ms(ours), ms(theirs), times(theirs / ours), f"{GOAL}x"]
+    return [name, len(cases), f"{nbytes / MI:,.0f}", ms(ours), ms(theirs), theirs / ours]
 
 
 def peak_mib(status, *arguments):
@@ -131,7 +129,9 @@ def large_case_peaks(folder, elements=LARGE_ELEMENTS):
 def report(*sources):
     with tempfile.TemporaryDirectory() as scratch:
         speeds = [speed_row(Path(source)) for source in sources or [own_table(Path(scratch, "built-in.csv"))]]
-        peaks = [[label, f"{peak:.0f}", MEMORY_GOAL_MIB] for label, peak in large_case_peaks(Path(scratch)).items()]
-    speed_header = ["table", "cases", "MiB written", "`gen`, ms", "numpy and torch float64, ms", "speed-up", "goal"]
-    peak_header = [f"one float32 hypot case of {count(LARGE_ELEMENTS)} elements", "peak resident MiB", "goal"]
+        peaks = [[label, f"{peak:.0f}"] for label, peak in large_case_peaks(Path(scratch)).items()]
+    mean = ["geometric mean", "", "", "", "", mean_times(each[-1] for each in speeds)]
+    speeds = [*([*cells, times(ratio)] for *cells, ratio in speeds), mean]
+    speed_header = ["table", "cases", "MiB written", "`gen`, ms", "numpy and torch float64, ms", "speed-up"]
+    peak_header = [f"one float32 hypot case of {count(LARGE_ELEMENTS)} elements", "peak resident MiB"]
     return f"{table(speed_header, speeds)}\n\n{table(peak_header, peaks)}"

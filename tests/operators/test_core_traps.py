@@ -108,3 +108,9 @@ def test_a_caller_that_raises_on_float_errors_gets_answers():
     with np.errstate(all="raise"):
         z = opgolden.run("acosh_grad", tensor([1, 0], F16), tensor([1, 1], F16))
     assert_same_bits(z, tensor([np.inf, np.nan], F16))
+
+
+def test_attributes_that_print_alike_are_not_confused():
+    with np.printoptions(precision=2):
+        for value in (0.5, 0.5 + 2**-20):
+            assert opgolden.run("muls", np.float32([1]), value=np.array(value)).tolist() == [value]

@@ -97,4 +97,5 @@ def test_infer_gives_the_outputs_or_the_error_of_run(http):
     assert infer(("float", [256 << 20]), ("float", [256 << 20]))["outputs"]["y"]["shape"] == [256 << 20]
     ran = http.post("/v1/operators/hypot/run", **inputs(x1=[1, 2], x2=[1, 2, 3])).json()
     assert infer(("float", [2]), ("float", [3])) == ran
+    assert infer(("float", [2]), ("float", [2]), **{"x1.shape": 5})["code"] == "unknown_key"
     assert infer(("float", [-1]), ("float", [3]))["code"] == "invalid_shape"

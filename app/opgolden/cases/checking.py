@@ -14,7 +14,7 @@ from opgolden.errors import InvalidInput, NotFound, OpgoldenError, TooLarge, Unr
 from opgolden.judge.report import Report
 from opgolden.judge.standards import PARAMETERS, Standard
 from opgolden.tensors.dtypes import Array, TensorSpec, parse_dtype
-from opgolden.tensors.pages import Pages
+from opgolden.tensors.mapped_pages import Pages
 
 Tensors: TypeAlias = Mapping[str, Array]
 # (case, inputs, actual, standard, benchmark, progress)

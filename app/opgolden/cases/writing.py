@@ -19,8 +19,8 @@ from opgolden.engine.threads import BLOCK
 from opgolden.errors import InvalidInput
 from opgolden.operators.call import Call, Plan
 from opgolden.tensors.dtypes import U8, Array, TensorSpec
+from opgolden.tensors.mapped_pages import Pages
 from opgolden.tensors.npy import npy_header
-from opgolden.tensors.pages import Pages
 
 Wrote: TypeAlias = Callable[[int], None]  # told of every so many bytes; it may raise to cancel
 

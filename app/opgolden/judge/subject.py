@@ -13,7 +13,7 @@ from opgolden.engine.reader import Reader
 from opgolden.operators.call import Call, Plan
 from opgolden.operators.declaration import call_by_name
 from opgolden.tensors.dtypes import BOOL, F64, Array, DType, Shape, bits_of
-from opgolden.tensors.pages import gathered
+from opgolden.tensors.mapped_pages import gathered
 from opgolden.tensors.rounding import rounded, widen
 
 T = TypeVar("T")

@@ -135,9 +135,15 @@ def _dtypes_for_bare(operator: Operator, given: tuple[tuple[str, DType | None], 
 
 def plan(operator: Operator, inputs: Mapping[str, TensorSpec], options: Options = DEFAULT_OPTIONS) -> Plan:
     """The outputs' dtypes and shape, or the error that running would give."""
-    # The repr tells 0.0 from -0.0 and 1 from True, which compare equal.
     attrs = _KeyedAttrs(options.attrs) if options.attrs else None
-    return _plan(operator, tuple(inputs.items()), attrs, options.precision, options.product, options.output_dtype)
+    # The repr of a plain value tells 0.0 from -0.0 and 1 from True, which compare equal. A tensor's drops digits.
+    check = _plan if attrs is None or all(map(_is_plain, options.attrs.values())) else _plan.__wrapped__
+    return check(operator, tuple(inputs.items()), attrs, options.precision, options.product, options.output_dtype)
+
+
+def _is_plain(value: Any) -> bool:
+    items = value if type(value) in (list, tuple) else [value]
+    return all(type(item) in (float, int, bool, str) for item in items)
 
 
 class _KeyedAttrs(str):

@@ -10,10 +10,10 @@ from fastapi import Request, Response
 from pydantic import ValidationError
 
 from opgolden.engine.streaming import held_bytes, output_streams
-from opgolden.errors import first_complaint
+from opgolden.errors import InvalidInput, first_complaint, one_of
 from opgolden.fields import Action, Fields, as_object, compared, section
 from opgolden.judge.judging import compare_tensors, verify_call
-from opgolden.operators.call import Call, Plan, bind, plan
+from opgolden.operators.call import Call, Options, Plan, bind, plan
 from opgolden.operators.declaration import Operator
 from opgolden.operators.description import describe
 from opgolden.operators.registry import every_operator, find
@@ -78,6 +78,10 @@ async def infer(request: Request) -> Response:
         members = {f"{name}.{at}": each for at, each in enumerate(given)} if type(given) is list else {name: given}
         specs |= {member: _spec(each, f"inputs.{member}") for member, each in members.items()}
     for key, value in document.items():
+        if key not in Options.model_fields:
+            raise InvalidInput(
+                "unknown_key", key, f"is not a known key; use {one_of(['inputs', *Options.model_fields])}"
+            )
         fields.add_setting(key, value)
     checked = plan(operator, specs, fields.options())
     exchange.settings.require("max_output_elements", checked.size, "outputs")
