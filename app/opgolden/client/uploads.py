@@ -58,7 +58,7 @@ def form(sections: Sections, options: Mapping[str, Any]) -> Upload:
 
 def json_text(value: Any, field: str = "body") -> bytes:
     def plain(other: Any) -> Any:
-        if isinstance(other, np.generic | np.ndarray):
+        if hasattr(other, "tolist"):  # numpy's values and torch's
             return other.tolist()
         raise InvalidInput("invalid_data", field, f"must hold only numbers, text and lists; got {shown(other)}")
 

@@ -167,9 +167,9 @@ def _formula_for(plan: Plan) -> Formula:
 
 @lru_cache(maxsize=256)
 def _block_factor(plan: Plan) -> int:
-    """Values narrower than float64 leave room in the cache for twice as many."""
+    """Values narrower than float64 leave room in the cache for more. Not eight times more: some formulas widen."""
     dtypes = [*(spec.dtype for spec in plan.inputs.values()), *plan.outputs.values()]
-    return 2 if all((working_dtype(plan) if is_float(each) else each).itemsize < 8 for each in dtypes) else 1
+    return 8 // max(2, *((working_dtype(plan) if is_float(each) else each).itemsize for each in dtypes))
 
 
 def _with_small_inputs_widened(call: Call, working: DType) -> Call:

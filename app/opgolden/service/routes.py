@@ -79,9 +79,8 @@ async def infer(request: Request) -> Response:
         specs |= {member: _spec(each, f"inputs.{member}") for member, each in members.items()}
     for key, value in document.items():
         if key not in Options.model_fields:
-            raise InvalidInput(
-                "unknown_key", key, f"is not a known key; use {one_of(['inputs', *Options.model_fields])}"
-            )
+            known = one_of(["inputs", *Options.model_fields])
+            raise InvalidInput("unknown_key", key, f"is not a known key; use {known}")
         fields.add_setting(key, value)
     checked = plan(operator, specs, fields.options())
     exchange.settings.require("max_output_elements", checked.size, "outputs")
