@@ -19,8 +19,13 @@ from tests.serving import serving
 from tests.wire import npy, npz
 
 CAP_MIB = 2048
-# The service is told the limit in place of its cgroup's. That it keeps within it is then measured, not enforced.
-CAPPED = f"import opgolden.machine as m, opgolden.cli as c; m.usable_memory = lambda: {CAP_MIB * MI}; c.main()"
+# A cgroup needs privileges, so the cap is an rlimit, and the service is told it in the cgroup's place.
+CAPPED = f"""
+import resource, opgolden.cli, opgolden.machine
+resource.setrlimit(resource.RLIMIT_DATA, ({CAP_MIB * MI},) * 2)
+opgolden.machine.usable_memory = lambda: {CAP_MIB * MI}
+opgolden.cli.main()
+"""
 
 
 def bodies():
