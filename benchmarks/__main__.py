@@ -25,7 +25,7 @@ def main():
     print(f"## {name}\n\n{figures}\n", flush=True)
     if args.write:
         between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-        PAGE.write_text(between.sub(lambda _: f"\n{figures}\n\n", PAGE.read_text()))
+        PAGE.write_text(between.sub(lambda _: f"\n{figures}\n\n", PAGE.read_text(), count=1))
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def draw(by_family):
         axes.plot(geometric_mean(ratios), height, "o", color="#1f4e8c")
     axes.axvline(1, color="#b3261e", linewidth=1)
     axes.set_xscale("log")
-    ticks = [0.5, 1, 2, 3, 5, 10, 20, 50]
+    ticks = [0.5, 1, 2, 3, 5, 10, 20, 50, 100, 200]
     axes.set_xticks(ticks, [f"{tick}x" for tick in ticks])
     axes.set_yticks(range(len(families)), families)
     axes.grid(axis="x", color="#e5e5e5")
