@@ -35,6 +35,13 @@ def test_right_outputs_pass_and_nothing_is_changed(data):
     assert ran.out.endswith("2 passed, 0 failed, 1 skipped, under strict\n")
 
 
+def test_a_report_never_replaces_an_output_or_a_table(data, source):
+    before = contents(data), source.read_bytes()
+    assert opgolden("check", data, "--html", data / "a" / OUTPUT).status == 2
+    assert opgolden("check", data, "--junit", source).status == 2
+    assert (contents(data), source.read_bytes()) == before
+
+
 def test_a_wrong_output_is_in_every_report(data, tmp_path):
     (-abs_grad_of(data / "b")).tofile(data / "b" / OUTPUT)
     ran = opgolden("check", data, "--junit", tmp_path / "ci/junit.xml", "--html", tmp_path / "report.html")
@@ -57,6 +64,7 @@ def test_a_wrong_output_is_in_every_report(data, tmp_path):
     [
         (lambda b: (b / OUTPUT).unlink(), "expected output_0_float32.bin"),
         (shutil.rmtree, "no directory"),
+        (lambda b: (b / "output_1_float32.bin").write_bytes(bytes(80)), "would go unjudged"),
         (lambda b: (b / OUTPUT).write_bytes(b""), "takes 80 bytes, and 0 came"),
         (lambda b: (b / OUTPUT).rename(b / "output_0_int32.bin"), "must be float32[4, 5]; got int32"),
         (lambda b: (b / OUTPUT).rename(b / "output_0_float32_shape_5x4.bin"), "got 5x4"),

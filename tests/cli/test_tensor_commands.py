@@ -82,6 +82,7 @@ def test_verify_and_compare_exit_with_the_verdict(opgolden):
         ("run hypot x1.npy gone.npy", "gone.npy: No such file"),
         ("run hypot x1.npy x2.npy y.npy", "has no place"),
         ("verify hypot x1.npy x2.npy", "actual"),
+        ("run hypot 3 4 --dtype fp16", "describes raw files"),
         ("compare y.npy y.npy --standard nope", "not a standard"),
         ("compare y.npy --json", '"code": "missing_input"'),
     ],

@@ -65,6 +65,16 @@ def test_errors_are_the_librarys(client):
         client.run("no such thing", 1)
 
 
+def test_a_list_never_hides_a_dtype(client):
+    large = np.int64([2**40 + 1])
+    for caller in (client, opgolden):
+        assert not caller.compare(list(large), list(large - 1), standard="binary")
+        with pytest.raises(InvalidInput):
+            caller.run("abs", [large, large])
+        with pytest.raises(InvalidInput):
+            caller.run("cast", large, dst_type=np.float16)
+
+
 def test_torch_tensors(client):
     torch = pytest.importorskip("torch")
     x1 = torch.tensor([[3.0, 6.0]], dtype=torch.bfloat16, requires_grad=True).T

@@ -94,6 +94,11 @@ def test_options_come_from_the_body_the_form_the_archive_and_the_query(http):
         assert (outputs["var"]["data"], outputs["accum"]["data"]) == ([0.5], [4.0])
 
 
+def test_a_file_that_says_it_is_json_is_not_a_raw_dump(http):
+    files = {"x": ("x.json", "[-3, 5.5]", "application/json")}
+    assert_same(loaded(http.post("/v1/operators/abs/run?x.dtype=fp16", files=files).content), np.float16([3, 5.5]))
+
+
 def test_a_bare_value_takes_the_dtype_it_is_tied_to(http):
     body = {"inputs": {"y": {"dtype": "DT_FLOAT16", "data": [300]}, "dy": [1]}}
     z = from_json(http.post("/v1/operators/AcoshGrad/run", json=body).json()["outputs"]["z"])

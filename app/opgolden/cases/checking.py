@@ -106,6 +106,9 @@ def _inputs(case: Case, found: Sequence[_Found]) -> dict[str, Array]:
 
 def _outputs(case: Case, found: Sequence[_Found], role: str) -> dict[str, Array]:
     slots = slots_of(case).outputs
+    if surplus := [file.path.name for file in found if file.position >= len(slots) and file.dtype != "none"]:
+        detail = f"would go unjudged, as the case declares only {len(slots)} of the outputs; declare it, or remove it"
+        raise InvalidInput("unknown_output", surplus[0], detail)
     return {name: _tensor(found, role, at, name, case.outputs[name].spec) for at, name in enumerate(slots) if name}
 
 

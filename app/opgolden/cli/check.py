@@ -20,6 +20,8 @@ from opgolden.errors import InvalidInput, printable
 from opgolden.judge.report import Report
 from opgolden.judge.standards import STRICT, Standard, parse_standard
 
+_READ_SUFFIXES = (".bin", ".npy", ".csv", ".json")
+
 
 def main(args: Namespace) -> int:
     for folder in filter(None, (args.directory, args.outputs)):
@@ -27,8 +29,10 @@ def main(args: Namespace) -> int:
             raise InvalidInput("no_directory", str(folder), "is not a directory")
     read = {path.resolve() for path in (args.directory / MANIFEST, args.csv) if path}
     for report in filter(None, (args.junit, args.html)):
-        if report.resolve() in read:
-            raise InvalidInput("foreign_file", str(report), "is in use by this command; give the report another name")
+        if report.resolve() in read or (report.suffix.lower() in _READ_SUFFIXES and report.exists()):
+            raise InvalidInput(
+                "foreign_file", str(report), "may be in use by this command; give the report another name"
+            )
         read.add(report.resolve())
     with backend_for(args) as backend:
         entries, skipped, usual = _listing(args, backend)
@@ -100,6 +104,9 @@ def _summary(outcomes: Sequence[Outcome], skipped: Sequence[Skipped], standard: 
         for code in sorted({each.code for output in report.outputs.values() for each in output.findings if each.fault})
     ):
         lines.append("findings: " + ", ".join(f"{code} in {counted(n, 'case')}" for code, n in faults.most_common()))
+    if left_out := Counter(name for report in reports for name in report.unchecked):
+        names = ", ".join(f"{name} in {counted(n, 'case')}" for name, n in left_out.most_common())
+        lines.append(f"not checked, as their rows leave them out: {names}")
     counts = f"{len(outcomes) - len(failed):,} passed, {len(failed):,} failed"
     counts += f" ({len(outcomes) - len(reports):,} could not be judged)" * (len(reports) < len(outcomes))
     counts += f", {len(skipped):,} skipped" * bool(skipped)

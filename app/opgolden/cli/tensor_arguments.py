@@ -60,6 +60,9 @@ class GivenTensors:
         for option in ("precision", "product", "output_dtype"):
             if value := getattr(args, option, None):
                 self.fields.add_setting(option, value)
+        if not self._raw and (args.dtype, args.shape) != (None, None):
+            detail = "describes raw files, and none was given; for another tensor write NAME.dtype= or NAME.shape="
+            raise InvalidInput("invalid_value", "--shape" if args.dtype is None else "--dtype", detail)
         for name in self._raw:
             self.fields.describe_if_undescribed(name, args.dtype, args.shape)
 

@@ -58,9 +58,10 @@ def form(sections: Sections, options: Mapping[str, Any]) -> Upload:
 
 def json_text(value: Any, field: str = "body") -> bytes:
     def plain(other: Any) -> Any:
-        if hasattr(other, "tolist"):  # numpy's values and torch's
+        # An array inside a list would lose its dtype, so only an attribute may hold one.
+        if isinstance(other, np.generic) or (field in ("attrs", "body") and hasattr(type(other), "tolist")):
             return other.tolist()
-        raise InvalidInput("invalid_data", field, f"must hold only numbers, text and lists; got {shown(other)}")
+        raise InvalidInput("invalid_data", field, f"must hold only plain numbers, text and lists; got {shown(other)}")
 
     return json.dumps(value, default=plain).encode()
 

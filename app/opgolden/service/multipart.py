@@ -55,6 +55,7 @@ class _Parts:
         self._buffer, self._most = buffer, most
         self.header, self.value = bytearray(), bytearray()
         self._disposition: dict[bytes, bytes] = {}
+        self._is_json = False
         self._start = 0
         self.whole: list[Part] = []
         self.ended = False
@@ -63,6 +64,8 @@ class _Parts:
         header, value = self.header.lower(), bytes(self.value).strip()
         if header == b"content-disposition":
             self._disposition = parse_options_header(value)[1]
+        elif header == b"content-type":
+            self._is_json = parse_options_header(value.lower())[0] == b"application/json"
         elif header == b"content-transfer-encoding" and value.lower() not in (b"binary", b"8bit", b"7bit"):
             raise _unreadable("a part has a Content-Transfer-Encoding; send the bytes as they are")
         self.header, self.value = bytearray(), bytearray()
@@ -78,8 +81,8 @@ class _Parts:
 
     def end_content(self) -> None:
         name, is_file = self._disposition[b"name"].decode(errors="replace"), b"filename" in self._disposition
-        self.whole.append(Part(name, is_file, self._start, self._buffer.length))
-        self._disposition = {}
+        self.whole.append(Part(name, is_file and not self._is_json, self._start, self._buffer.length))
+        self._disposition, self._is_json = {}, False
 
     def end(self) -> None:
         self.ended = True

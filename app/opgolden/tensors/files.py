@@ -46,7 +46,8 @@ def read_tensor(buffer: Bytes, field: str, dtype: DType | None = None, shape: Sh
         raise InvalidInput("invalid_npy", field, "is a zip archive, such as a .npz or a torch file; give one .npy here")
     if dtype is None:
         name = field.removeprefix("inputs.")
-        detail = f"is missing: the file is not a .npy, so describe it as a raw dump by {name}.dtype and {name}.shape"
+        mend = f"describe a raw dump by {name}.dtype and {name}.shape, or give a value as text and not as a file"
+        detail = f"is missing: the file is not a .npy; {mend}"
         raise InvalidInput("missing_dtype", f"{field}.dtype", detail)
     return read_raw(buffer, field, dtype, shape)
 

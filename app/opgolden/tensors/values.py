@@ -10,7 +10,7 @@ import numpy as np
 
 from opgolden.errors import InvalidInput, shown
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
-from opgolden.tensors.dtypes import BF16, BOOL, F32, F64, MAX_RANK, Array, DType, Shape, is_float
+from opgolden.tensors.dtypes import BF16, BOOL, F32, F64, MAX_RANK, Array, DType, Shape, dtype_of, is_float
 from opgolden.tensors.rounding import rounded
 
 # A bare list or number: it becomes a tensor once the operator has said which dtype it takes.
@@ -50,6 +50,11 @@ def as_tensor(value: Any, field: str) -> Array | Untyped:
         except (TypeError, RuntimeError) as error:
             raise InvalidInput("invalid_data", field, f"must be a dense torch tensor on the CPU: {error}") from None
         return array
+    first = value
+    for _ in range(MAX_RANK):
+        first = first[0] if isinstance(first, list | tuple) and first else first
+    if isinstance(first, np.generic) and not isinstance(first, float):  # as from list(array), which has a dtype
+        return from_nested(value, dtype_of(np.asarray(first), field), field)
     return Bare(value, field)
 
 
