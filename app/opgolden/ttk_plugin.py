@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from opgolden.cases.drawing import output_choices
 from opgolden.cases.layouts import attrs_in_layout, require_plain_axes
 from opgolden.engine.evaluator import evaluate
 from opgolden.errors import InvalidInput, one_of
@@ -45,7 +44,7 @@ def golden(op: str, /, *inputs: Any, **keywords: Any) -> list[Array | None]:
 
 def _with_outputs(plan: Plan, declared: Mapping[str, DType], promoted: bool) -> Plan:
     """A float output may be declared as any float. Where the inputs allow several outputs, the declaration chooses."""
-    for device in output_choices(plan):
+    for device in plan.output_choices:
         if all(device[name] == each or (is_float(device[name]) and is_float(each)) for name, each in declared.items()):
             outputs = {name: _WIDENED.get(dtype, dtype) if promoted else dtype for name, dtype in device.items()}
             return replace(plan, outputs={**outputs, **declared}, device_outputs=device)

@@ -11,10 +11,9 @@ from tests.oracles.calls import plan_holding, row_name, seeded
 
 torch = pytest.importorskip("torch")
 
-from benchmarks.torch_peers import every_peer  # noqa: E402
+from benchmarks.workloads import PEERS, peer_outputs  # noqa: E402
 
 ELEMENTS = 8000
-PEERS = every_peer()
 OPERATORS = [each for each in every_operator() if each.family != "custom"]
 
 
@@ -46,14 +45,7 @@ def by_torch(plan, tensors):
         name: torch.from_numpy(array.astype(np.float32) if is_float(array.dtype) and array.dtype != F64 else array)
         for name, array in tensors.items()
     }
-    arguments = [
-        [tensor for name, tensor in widened.items() if name.startswith(f"{port.name}.")]
-        if port.kind == "list"
-        else widened.get(port.name)
-        for port in plan.operator.inputs
-    ]
-    results = PEERS[plan.operator.name](*arguments, **plan.attrs)
-    named = dict(zip(plan.operator.outputs, results if isinstance(results, tuple) else [results], strict=True))
+    named = peer_outputs(plan, widened)
     return {name: named[name].to(getattr(torch, dtype.name)) for name, dtype in plan.outputs.items()}
 
 

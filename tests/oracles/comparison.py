@@ -10,7 +10,8 @@ import ml_dtypes
 import numpy as np
 from gmpy2 import mpfr
 
-from opgolden.engine.evaluator import Formula, Inputs, evaluate
+from opgolden.engine.evaluator import Inputs, evaluate
+from opgolden.operators.formula import Formula
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
 from opgolden.tensors.dtypes import BOOL, F64, is_float
 from tests.oracles.harness import Choice, every_oracle, high_precision, nearest, nudges, wrapped

@@ -1,7 +1,7 @@
 """Checks a case against its operator, and draws any flat range of its inputs."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,7 @@ from opgolden.cases.model import DEFAULT_RANGE, Case, CaseInput, Slots, from_jso
 from opgolden.engine import threads
 from opgolden.errors import InvalidInput, one_of, shown
 from opgolden.operators.call import Call, Options, Plan, plan
-from opgolden.operators.dtype_rules import matching_rows
+from opgolden.operators.declaration import Signature
 from opgolden.operators.registry import find
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
 from opgolden.tensors.dtypes import HALVES, I64, Array, DType, is_float
@@ -38,16 +38,8 @@ def plan_of(case: Case, output_dtype: str | None = None) -> Plan:
     return checked
 
 
-def output_choices(checked: Plan) -> list[Mapping[str, DType]]:
-    """Some operators allow several output dtypes for the same inputs. The plan's own come first."""
-    if checked.operator.result_dtype is not None:
-        return [checked.device_outputs]
-    rows = matching_rows(checked.operator.rows, {name: spec.dtype for name, spec in checked.inputs.items()})
-    return [checked.device_outputs, *({name: row.outputs[name] for name in checked.outputs} for row in rows)]
-
-
 def _with_declared_outputs(checked: Plan, case: Case, widened: bool) -> Plan:
-    operator, choices = checked.operator, output_choices(checked)
+    operator, choices = checked.operator, checked.output_choices
     for name, declared in case.outputs.items():
         field, spec = f"outputs.{name}", declared.spec
         if name not in checked.outputs:
@@ -86,11 +78,16 @@ def slots_of(case: Case) -> Slots:
     if case.slots:
         return case.slots
     checked = plan_of(case)
-    inputs: list[str | None] = []
-    for port in checked.operator.inputs:
-        members: Sequence[str | None] = [name for name in checked.inputs if name.partition(".")[0] == port.name]
-        inputs += members or [None]
-    return Slots(inputs=tuple(inputs), outputs=tuple(checked.outputs))
+    return Slots(inputs=input_slots(checked.operator, checked.inputs), outputs=tuple(checked.outputs))
+
+
+def input_slots(signature: Signature, given: Collection[str]) -> tuple[str | None, ...]:
+    """The given inputs in signature order, a list's members by number, with None for each absent input."""
+    slots: list[str | None] = []
+    for port in signature.ports:
+        members = [name for name in given if name.partition(".")[0] == port]
+        slots += sorted(members, key=lambda name: (len(name), name)) if members else [None]
+    return tuple(slots)
 
 
 class Drawer:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, V
 
 from opgolden.errors import InvalidInput, first_complaint, one_of, shown
 from opgolden.tensors.dtypes import DTYPES, MAX_RANK, TensorSpec, parse_dtype
-from opgolden.tensors.values import NON_FINITE
+from opgolden.tensors.values import NON_FINITE, JsonNumber, as_json_number
 
 FORMAT = 1
 MAX_NAME_LENGTH = 512
@@ -18,14 +18,6 @@ MAX_VALUES = 4096
 MAX_FORCED = 64
 DEFAULT_RANGE = (-2, 2)
 WAYS_TO_DRAW = ("uniform", "magnitudes", "normal", "values")
-
-
-def to_json_number(value: Any) -> Any:
-    """NaN and the infinities as the strings that stand for them. Anything else stays as it is."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(value, float) or math.isfinite(value):
-        return value
-    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
 
 
 def from_json_number(value: float | str) -> float:
@@ -39,7 +31,7 @@ def _number(value: Any) -> Any:
         raise ValueError('must be a number, "NaN", "Infinity" or "-Infinity"')
     if isinstance(number, int) and number.bit_length() > 64:
         raise ValueError("must fit in 64 bits, or be written as a float")
-    return int(number) if isinstance(number, bool) else to_json_number(number)
+    return int(number) if isinstance(number, bool) else as_json_number(number)
 
 
 def _attribute(value: Any) -> Any:
@@ -68,7 +60,7 @@ def _optional(default: Any = None, **constraints: Any) -> Any:
     return Field(default, exclude_if=lambda value: value == default, **constraints)
 
 
-Number: TypeAlias = Annotated[int | float | Literal["NaN", "Infinity", "-Infinity"], BeforeValidator(_number)]
+Number: TypeAlias = Annotated[JsonNumber, BeforeValidator(_number)]
 Name: TypeAlias = Annotated[str, Field(strict=True, min_length=1, max_length=MAX_NAME_LENGTH)]
 Limit: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 

@@ -124,13 +124,9 @@ def crossed(values: dict[str, list[float]]) -> tuple[int, dict[str, Draw]]:
 
 
 def kinks_of(plan: Plan, name: str) -> list[float]:
-    """The input's poles and corners that its dtype can reach, with attributes filled in."""
-    kinks = [
-        plan.attrs[kink.lstrip("-")] * (-1 if kink.startswith("-") else 1) if isinstance(kink, str) else kink
-        for kink in plan.operator.kinks.get(_port(name), ())
-    ]
+    """The input's poles and corners that its dtype can reach."""
     least, greatest = limits(plan.inputs[name].dtype)
-    return [kink for kink in kinks if least <= kink <= greatest]
+    return [kink for kink in plan.kinks(name) if least <= kink <= greatest]
 
 
 def around(kinks: Sequence[float], dtype: DType) -> list[float]:

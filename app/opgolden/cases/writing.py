@@ -21,6 +21,7 @@ from opgolden.operators.call import Call, Plan
 from opgolden.tensors.dtypes import U8, Array, TensorSpec
 from opgolden.tensors.mapped_pages import Pages
 from opgolden.tensors.npy import npy_header
+from opgolden.tensors.streams import bytes_of
 
 Wrote: TypeAlias = Callable[[int], None]  # told of every so many bytes; it may raise to cancel
 
@@ -37,7 +38,7 @@ class _Folder:
         self._digests: dict[str, xxh3_128] = {}
 
     def append(self, file: DataFile, values: Array) -> None:
-        new, pieces = file.name not in self._digests, [values.view(U8).data]
+        new, pieces = file.name not in self._digests, [bytes_of(values)]
         with open(self._path / file.name, "xb" if new else "ab") as stream:
             if new:
                 self._digests[file.name] = xxh3_128()

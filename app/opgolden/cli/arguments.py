@@ -1,7 +1,12 @@
 """Arguments that several commands share. Nothing heavy is imported, so that `--help` answers at once."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opgolden.client import Client
 
 _TENSORS_HELP = (
     "a .npy or raw file, in signature order or as NAME=FILE; a .npz of named tensors; a value, as lr=0.01 or x=[1,2]; "
@@ -39,6 +44,17 @@ def add_standard_arguments(parser: ArgumentParser) -> None:
 def standard_from(args: Namespace) -> dict[str, Any]:
     """Empty if the user chose nothing."""
     return dict(args.param) | ({"name": args.standard} if args.standard else {})
+
+
+@contextmanager
+def client_for(args: Namespace) -> Iterator["Client | None"]:
+    if not args.url:
+        yield None
+        return
+    from opgolden.client import Client  # httpx is slow to load
+
+    with Client(args.url) as client:
+        yield client
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from opgolden.cases.checking import Tensors
-from opgolden.cases.drawing import plan_of
+from opgolden.cases.drawing import input_slots, plan_of
 from opgolden.cases.importing import MAX_FILE_BYTES, Imported, Skipped, read_case_file
 from opgolden.cases.model import Case, Slots
 from opgolden.cases.replay import Layout, is_spelled_out, spelled_out, with_outputs
 from opgolden.cases.scheduling import Scheduler
 from opgolden.cases.suites import name_holds, selected, suite
 from opgolden.cases.writing import Wrote, write_drawn, write_given
+from opgolden.cli.arguments import client_for
 from opgolden.engine.threads import thread_count
 from opgolden.judge.judging import verify_call
 from opgolden.judge.report import Report
@@ -80,11 +81,8 @@ class OverHttp:
         if is_spelled_out(case):
             return case
         outputs = self._inferred(case)
-        inputs: list[str | None] = []
-        for port in self._client.signature(case.op).ports:
-            members: Sequence[str | None] = [name for name in case.inputs if name.partition(".")[0] == port]
-            inputs += sorted(members, key=lambda name: (len(name or ""), name)) or [None]
-        return with_outputs(case, case.slots or Slots(inputs=tuple(inputs), outputs=tuple(outputs)), outputs)
+        inputs = input_slots(self._client.signature(case.op), case.inputs)
+        return with_outputs(case, case.slots or Slots(inputs=inputs, outputs=tuple(outputs)), outputs)
 
     def _inferred(self, case: Case) -> dict[str, TensorSpec]:
         return self._client.infer(case.op, {name: each.spec for name, each in case.inputs.items()}, attrs=case.attrs)
@@ -126,13 +124,8 @@ Backend: TypeAlias = InProcess | OverHttp
 
 @contextmanager
 def backend_for(args: Namespace) -> Iterator[Backend]:
-    if not args.url:
-        yield InProcess(args.jobs)
-        return
-    from opgolden.client import Client  # httpx is slow to load
-
-    with Client(args.url) as client:
-        yield OverHttp(client, args.jobs)
+    with client_for(args) as client:
+        yield OverHttp(client, args.jobs) if client else InProcess(args.jobs)
 
 
 def cases_in(path: Path, backend: Backend) -> tuple[list[Case], list[Skipped]]:

@@ -4,7 +4,7 @@ import json
 import textwrap
 from argparse import Namespace
 
-from opgolden.cli.tensor_arguments import client_for
+from opgolden.cli.arguments import client_for
 from opgolden.operators.description import Description, describe
 from opgolden.operators.registry import every_operator, find
 

@@ -9,7 +9,8 @@ from uuid import uuid4
 
 import numpy as np
 
-from opgolden.cli.tensor_arguments import GivenTensors, client_for
+from opgolden.cli.arguments import client_for
+from opgolden.cli.tensor_arguments import GivenTensors
 from opgolden.engine.streaming import array_stream, output_streams
 from opgolden.errors import InvalidInput, one_of
 from opgolden.fields import section

@@ -4,8 +4,7 @@ import os
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,17 +24,6 @@ if TYPE_CHECKING:
 
 _NAMED = re.compile(r"([\w.]+)=(.*)", re.DOTALL)
 _VALUE = re.compile(r'[\[{"].*|-?(?:[\d.]+(?:e[-+]?\d+)?|NaN|Infinity)|true|false', re.DOTALL | re.IGNORECASE)
-
-
-@contextmanager
-def client_for(args: Namespace) -> Iterator["Client | None"]:
-    if not args.url:
-        yield None
-        return
-    from opgolden.client import Client  # httpx is slow to load
-
-    with Client(args.url) as client:
-        yield client
 
 
 class GivenTensors:

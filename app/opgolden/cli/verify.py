@@ -3,8 +3,9 @@
 from argparse import Namespace
 
 from opgolden import library
+from opgolden.cli.arguments import client_for
 from opgolden.cli.reports import announce, chosen_standard
-from opgolden.cli.tensor_arguments import GivenTensors, client_for
+from opgolden.cli.tensor_arguments import GivenTensors
 from opgolden.fields import section
 
 

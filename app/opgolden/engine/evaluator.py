@@ -10,51 +10,12 @@ from opgolden.engine import threads
 from opgolden.engine.reader import Reader, flattened
 from opgolden.engine.tiles import Tiling, tiling_for
 from opgolden.operators.call import Call, Plan
-from opgolden.operators.declaration import OUTPUT_DTYPE, call_by_name
+from opgolden.operators.formula import Formula
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
 from opgolden.tensors.dtypes import F32, F64, HALVES, U16, Array, DType, bits_of, is_float
 from opgolden.tensors.rounding import round_into, rounded, widen
 
 _TABLE_SIZE = 1 << 16
-
-
-class Formula:
-    """An operator's formula with its attributes filled in, working in one dtype. Callers hold `ieee_arithmetic`."""
-
-    def __init__(self, plan: Plan, working: DType, device_steps: bool = False) -> None:
-        operator = plan.operator
-        self.plan, self.working = plan, working
-        self._body = (device_steps and operator.device_formula) or operator.formula
-        self._attrs = {name: working.type(v) if type(v) is float else v for name, v in plan.attrs.items()}
-        if operator.wants_output_dtype:
-            self._attrs[OUTPUT_DTYPE] = next(iter(plan.device_outputs.values()))
-
-    def __call__(self, inputs: Mapping[str, Any], size: int) -> dict[str, Array]:
-        """Widened inputs, named as in the plan, to unrounded outputs of `size` elements."""
-        results = self._body(*self._arguments(inputs), **self._attrs)
-        named = zip(self.plan.operator.outputs, results if isinstance(results, tuple) else (results,), strict=True)
-        return {
-            name: result if np.shape(result) == (size,) else np.full(size, result)
-            for name, result in named
-            if name in self.plan.outputs
-        }
-
-    def undefined(self, inputs: Mapping[str, Any], size: int) -> Array | None:
-        """Marks the elements whose result nobody defines, or None if there is none."""
-        operator = self.plan.operator
-        if operator.undefined is None:
-            return None
-        values = dict(zip(operator.ports, self._arguments(inputs), strict=True))
-        marked = call_by_name(operator.undefined, values | self._attrs)
-        return np.broadcast_to(marked, size) if np.any(marked) else None
-
-    def _arguments(self, inputs: Mapping[str, Any]) -> list[Any]:
-        return [
-            [inputs[name] for name in self.plan.inputs if name.partition(".")[0] == port.name]
-            if port.kind == "list"
-            else inputs.get(port.name)
-            for port in self.plan.operator.inputs
-        ]
 
 
 class Inputs:

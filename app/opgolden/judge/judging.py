@@ -18,7 +18,6 @@ from opgolden.judge.standards import UPSTREAM, Standard
 from opgolden.judge.subject import Called, Compared, Output, Progress, Source, Subject
 from opgolden.judge.tally import Tally
 from opgolden.operators.call import Call
-from opgolden.operators.dtype_rules import matching_rows
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
 from opgolden.tensors.dtypes import F32, Array, DType, TensorSpec, checked_shape, dtype_of, is_float, spec_of
 from opgolden.tensors.values import Untyped, typed
@@ -137,11 +136,10 @@ def _in_dtype_of(actual: Mapping[str, Array | Untyped], call: Call) -> Call:
     """Where the operator lets the caller choose the output dtype, the device's output shows the choice."""
     plan = call.plan
     sent = {name: each.dtype.newbyteorder("=") for name, each in actual.items() if not callable(each)}
-    if sent.items() <= plan.outputs.items() or plan.outputs != plan.device_outputs or plan.operator.result_dtype:
+    if sent.items() <= plan.outputs.items() or plan.outputs != plan.device_outputs:
         return call
-    for row in matching_rows(plan.operator.rows, {name: spec.dtype for name, spec in plan.inputs.items()}):
-        if sent.items() <= row.outputs.items():
-            outputs = {name: row.outputs[name] for name in plan.outputs}
+    for outputs in plan.output_choices:
+        if sent.items() <= outputs.items():
             return Call(replace(plan, outputs=outputs, device_outputs=outputs), call.inputs)
     return call
 

@@ -1,12 +1,13 @@
 """What `verify` and `compare` return. The JSON reply, the text, the page and the assertion all render this."""
 
-import math
 from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from opgolden.tensors.values import JsonNumber
+
 # Non-finite values are the strings that tensors use in JSON, so a report is strict JSON and equals its own copy.
-Number: TypeAlias = int | float | Literal["NaN", "Infinity", "-Infinity"]
+Number: TypeAlias = JsonNumber
 FindingCode: TypeAlias = Literal[
     "tail",
     "run",
@@ -24,12 +25,6 @@ FindingCode: TypeAlias = Literal[
     "weak_pass",
     "undefined",
 ]
-
-
-def as_number(value: float) -> Number:
-    if math.isfinite(value):
-        return value
-    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
 
 
 class _Part(BaseModel):

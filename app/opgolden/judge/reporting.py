@@ -17,12 +17,12 @@ from opgolden.judge.report import (
     OutputReport,
     Value,
     Verdict,
-    as_number,
 )
 from opgolden.judge.rules import PassOrFail, Rule
 from opgolden.judge.subject import Output, Subject
 from opgolden.judge.tally import HISTOGRAM_EDGES, Tally, cell_size
 from opgolden.tensors.dtypes import Array, Shape, bits_of, is_float
+from opgolden.tensors.values import as_json_number
 
 _LABELS = [
     "0",
@@ -59,7 +59,7 @@ def output_report(
         metrics=metrics,
         max_ulp=int(errors.peak("ulps")),
         mean_ulp=errors.sum("ulps") / max(errors.sum("finite"), 1),
-        max_abs_error=as_number(errors.peak("absolute")),
+        max_abs_error=as_json_number(errors.peak("absolute")),
         histogram=_histogram(tally, tally.judged - non_finite.total),
         non_finite=non_finite,
         worst=_worst(subject, output, tally, rule.unrounded and _has_unrounded(subject, output)),
@@ -119,16 +119,16 @@ def _worst(subject: Subject, output: Output, tally: Tally, unrounded: bool) -> l
             passed=not tally.worst,
             inputs={name: values[at] for name, values in inputs.items()},
             expected=expected[at],
-            unrounded=as_number(float(block.golden[at])) if unrounded else None,
+            unrounded=as_json_number(float(block.golden[at])) if unrounded else None,
             actual=actual[at],
-            ulp=as_number(-negated_ulps),
+            ulp=as_json_number(-negated_ulps),
         )
         for at, (negated_ulps, position) in enumerate(worst)
     ]
 
 
 def _values(array: Array) -> list[Value]:
-    values = map(as_number, as_float64(array).tolist()) if is_float(array.dtype) else array.tolist()
+    values = map(as_json_number, as_float64(array).tolist()) if is_float(array.dtype) else array.tolist()
     digits = 2 * array.itemsize
     return [
         Value(value=value, bits=f"0x{bits:0{digits}x}")

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 from opgolden.judge.block import Block, any_of, count_of
-from opgolden.judge.report import Metric, as_number
+from opgolden.judge.report import Metric
 from opgolden.judge.standards import PARAMETERS, Standard
 from opgolden.tensors.dtypes import Array
+from opgolden.tensors.values import as_json_number
 
 _RELATIONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}
 
@@ -44,7 +45,7 @@ class Figures:
 
 def metric(name: str, value: float, relation: Literal["<", "<=", ">="], limit: float) -> Metric:
     passed = _RELATIONS[relation](value, limit)
-    return Metric(name=name, value=as_number(value), relation=relation, limit=as_number(limit), passed=passed)
+    return Metric(name=name, value=as_json_number(value), relation=relation, limit=as_json_number(limit), passed=passed)
 
 
 class Rule:

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from opgolden.engine import threads
-from opgolden.engine.evaluator import Formula, Inputs, device_dtype
+from opgolden.engine.evaluator import Inputs, device_dtype
 from opgolden.engine.reader import Reader
 from opgolden.operators.call import Call, Plan
-from opgolden.operators.declaration import call_by_name
+from opgolden.operators.formula import Formula
 from opgolden.tensors.dtypes import BOOL, F64, Array, DType, Shape, bits_of
 from opgolden.tensors.mapped_pages import gathered
 from opgolden.tensors.rounding import rounded, widen
@@ -50,17 +50,10 @@ class Output:
     benchmark: Source | None
 
 
-class ExactFormula(Formula):
-    def declared(self, function: Callable[..., Any], inputs: Mapping[str, Any]) -> Any:
-        """Call one of the declaration's small functions of inputs and attributes."""
-        values = dict(zip(self.plan.operator.ports, self._arguments(inputs), strict=True))
-        return call_by_name(function, values | self._attrs)
-
-
 class Batch:
     """Some elements' widened inputs and unrounded goldens. In `compare` there is no formula and no input."""
 
-    def __init__(self, formula: ExactFormula | None, inputs: Mapping[str, Any], goldens: Mapping[str, Array]) -> None:
+    def __init__(self, formula: Formula | None, inputs: Mapping[str, Any], goldens: Mapping[str, Array]) -> None:
         self.formula, self.inputs, self.goldens = formula, inputs, goldens
         self.size = len(next(iter(goldens.values())))
         self.spreads: dict[str, Array] = {}  # filled by whoever first needs them, for all the outputs
@@ -147,7 +140,7 @@ class Called(Subject):
     def __init__(self, call: Call, progress: Progress | None) -> None:
         super().__init__(call.plan.shape, progress)
         plan = self.plan = call.plan
-        self._blocks, self._formula = Inputs(call), ExactFormula(plan, F64)
+        self._blocks, self._formula = Inputs(call), Formula(plan, F64)
         self.inputs = {
             name: Source(call.inputs[name].reshape(plan.aligned.get(name, ())), plan.shape) for name in plan.inputs
         }

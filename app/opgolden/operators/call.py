@@ -66,6 +66,7 @@ class Plan:
     shape: Shape
     outputs: Mapping[str, DType]  # as asked for, with `output_dtype`
     device_outputs: Mapping[str, DType]  # as the device writes them
+    output_choices: Sequence[Mapping[str, DType]]  # some inputs allow the device several; the default comes first
 
     @cached_property
     def size(self) -> int:
@@ -84,6 +85,13 @@ class Plan:
         if declared.rounded_in and not set(declared.rounded_in) & set(self.device_outputs.values()):
             return replace(declared, rounded_steps=0)
         return declared
+
+    def kinks(self, name: str) -> list[float]:
+        """The input's poles and corners, with attributes filled in."""
+        return [
+            self.attrs[kink.removeprefix("-")] * (-1 if kink.startswith("-") else 1) if isinstance(kink, str) else kink
+            for kink in self.operator.kinks.get(name.partition(".")[0], ())
+        ]
 
 
 class Call(NamedTuple):
@@ -167,7 +175,8 @@ def _plan(
     specs = dict(given)
     inputs = {name: specs[name] for name in _in_signature_order(operator, tuple(specs))}
     attrs = _checked_attrs(operator, given_attrs.values if given_attrs else {}, list(inputs))
-    device_outputs, outputs = _output_dtypes(operator, inputs, attrs, output_dtype)
+    choices = _output_choices(operator, inputs, attrs)
+    device_outputs, outputs = _output_dtypes(choices, output_dtype)
     shapes = {}
     for name, spec in inputs.items():
         checked_shape(spec.shape, f"inputs.{name}")
@@ -179,7 +188,9 @@ def _plan(
     shape = checked_shape(broadcast(aligned), "outputs")
     if product is not None:
         operator.products.check(operator.name, product, {name: inputs[name] for name in shapes})
-    checked = Plan(operator, attrs, precision, inputs, aligned, shape, outputs, device_outputs)
+    checked = Plan(
+        operator, attrs, precision, inputs, aligned, shape, outputs, device_outputs, (device_outputs, *choices)
+    )
     if operator.family == "custom":
         rehearse(checked)
     return checked
@@ -228,17 +239,22 @@ def _checked_attrs(operator: Operator, given: Mapping[str, Any], inputs: Sequenc
     return attrs
 
 
-def _output_dtypes(
-    operator: Operator, inputs: Mapping[str, TensorSpec], attrs: Mapping[str, Any], asked: str | None
-) -> tuple[Mapping[str, DType], Mapping[str, DType]]:
-    """The outputs' dtypes on the device, and as asked for."""
+def _output_choices(
+    operator: Operator, inputs: Mapping[str, TensorSpec], attrs: Mapping[str, Any]
+) -> list[Mapping[str, DType]]:
     rows = matching_rows(operator.rows, {name: spec.dtype for name, spec in inputs.items()})
     choices = [row.outputs for row in rows]
     if operator.result_dtype is not None:
         choices = [dict.fromkeys(operator.outputs, call_by_name(operator.result_dtype, attrs))]
     # An input that is absent is not updated, so it is no output either.
     absent = [port.name for port in operator.inputs if port.optional and port.name not in inputs]
-    choices = [{name: dtype for name, dtype in each.items() if name not in absent} for each in choices]
+    return [{name: dtype for name, dtype in each.items() if name not in absent} for each in choices]
+
+
+def _output_dtypes(
+    choices: Sequence[Mapping[str, DType]], asked: str | None
+) -> tuple[Mapping[str, DType], Mapping[str, DType]]:
+    """The outputs' dtypes on the device, and as asked for."""
     if asked is None:
         return choices[0], choices[0]
     for each in choices:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opgolden.errors import OpgoldenError, one_of
-from opgolden.operators.declaration import OUTPUT_DTYPE
+from opgolden.operators.formula import Formula
 from opgolden.tensors.arithmetic_mode import ieee_arithmetic
 from opgolden.tensors.dtypes import BOOL, F32, F64, Array, DType, is_float
 
@@ -52,19 +52,14 @@ def _mistakes(plan: "Plan") -> Iterator[str]:
 
 
 def _results(plan: "Plan", positions: Array) -> tuple[Any, ...]:
-    operator, on_device = plan.operator, plan.precision == "float32"
-    working = F32 if on_device else F64
-    arguments: dict[str, Any] = dict.fromkeys(operator.ports)
+    on_device = plan.precision == "float32"
+    formula = Formula(plan, F32 if on_device else F64, device_steps=on_device)
+    inputs = {}
     for at, (name, spec) in enumerate(plan.inputs.items()):
-        port = operator.ports[name.partition(".")[0]]
-        block = _made_up(at + (_PART if port.kind == "scalar" else positions), spec.dtype, working)
-        given = [*(arguments[port.name] or []), block] if port.kind == "list" else block
-        arguments[port.name] = block[0] if port.kind == "scalar" else given
-    attrs = {name: working.type(value) if type(value) is float else value for name, value in plan.attrs.items()}
-    if operator.wants_output_dtype:
-        attrs[OUTPUT_DTYPE] = next(iter(plan.device_outputs.values()))
-    results = ((on_device and operator.device_formula) or operator.formula)(*arguments.values(), **attrs)
-    return results if isinstance(results, tuple) else (results,)
+        is_scalar = name not in plan.aligned
+        block = _made_up(at + (_PART if is_scalar else positions), spec.dtype, formula.working)
+        inputs[name] = block[0] if is_scalar else block
+    return formula.results(inputs)
 
 
 def _made_up(positions: Array, dtype: DType, working: DType) -> Array:

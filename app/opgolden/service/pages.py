@@ -16,7 +16,6 @@ _HEADERS = {
     # Styles may be inline because the report, which the page shows in a frame, carries its own.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",  # or a browser mixes old scripts with a new service
 }
 

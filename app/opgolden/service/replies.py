@@ -8,6 +8,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from opgolden.errors import NotAcceptable, one_of, shown
+from opgolden.judge.html import as_html
 from opgolden.judge.report import Report
 from opgolden.service.bodies import JSON, NPY, NPZ
 from opgolden.service.exchange import INLINE, Exchange
@@ -95,7 +96,5 @@ class _Streamed(Response):
 
 def report_reply(report: Report, media_type: str) -> Response:
     if media_type == HTML:
-        from opgolden.judge.html import as_html  # jinja2 would slow every start
-
         return Response(as_html(report), media_type=HTML)
     return Response(f"{report}\n" if media_type == TEXT else report.model_dump_json(), media_type=media_type)

@@ -9,7 +9,7 @@ from opgolden.errors import InvalidInput, TooLarge, first_complaint
 from opgolden.machine import usable_memory
 from opgolden.tensors.json_text import DEFAULT_DEPTH
 
-KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+MIB, GIB = 1 << 20, 1 << 30
 Size = Annotated[ByteSize, Field(gt=0)]
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(ge=0, le=86_400)]

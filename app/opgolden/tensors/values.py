@@ -1,10 +1,11 @@
 """Python values as tensors: arrays, torch tensors, and nested lists that must fit their dtype."""
 
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from opgolden.tensors.rounding import rounded
 
 # A bare list or number: it becomes a tensor once the operator has said which dtype it takes.
 Untyped: TypeAlias = Callable[[DType], Array]
+# Strict JSON has no NaN or inf, so they are written as strings.
+JsonNumber: TypeAlias = int | float | Literal["NaN", "Infinity", "-Infinity"]
 
 NON_FINITE = {"NaN": np.nan, "nan": np.nan, "Infinity": np.inf, "inf": np.inf, "-Infinity": -np.inf, "-inf": -np.inf}
 # The one float32 whose shortest digits land on a tie in float64, and would then round to its neighbour.
@@ -30,6 +33,12 @@ class Bare:
 
     def __call__(self, dtype: DType) -> Array:
         return from_nested(self.value, dtype, self.field)
+
+
+def as_json_number(value: float) -> JsonNumber:
+    if math.isfinite(value):
+        return value
+    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
 
 
 def as_tensor(value: Any, field: str) -> Array | Untyped:

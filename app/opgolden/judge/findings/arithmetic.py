@@ -150,7 +150,7 @@ def _special_places(evidence: Evidence) -> Iterator[tuple[str, Array]]:
         assert plan is not None
         if values.dtype.kind == "b":
             continue
-        corners = [0, *(_corner(each, evidence) for each in plan.operator.kinks.get(name.partition(".")[0], ()))]
+        corners = [0, *plan.kinks(name)]
         if values.dtype.kind == "f":
             yield f"{name} is NaN", np.isnan(values)
             yield f"{name} is infinite", np.isinf(values)
@@ -163,11 +163,3 @@ def _special_places(evidence: Evidence) -> Iterator[tuple[str, Array]]:
         yield "the golden is NaN", np.isnan(expected)
         yield "the golden is infinite", np.isinf(expected)
         yield "the golden is a zero of the other sign", (expected == 0) & (sample.values == 0)
-
-
-def _corner(kink: float | str, evidence: Evidence) -> float:
-    if not isinstance(kink, str):
-        return kink
-    assert evidence.subject.plan is not None
-    value: float = evidence.subject.plan.attrs[kink.removeprefix("-")]
-    return -value if kink.startswith("-") else value
